@@ -116,6 +116,15 @@ def test_fields_that_exclude_each_other_are_no_failure(fleet, namespace, run):
     }
 
 
+def test_a_new_strategy_displaces_the_default_of_a_copy_that_is_ours(fleet, namespace, run):
+    run("apply", [deployment(None, "web")], "--clusters=member1")
+    fleet.propagated("FederatedDeployment", namespace, "web")
+    new = deployment(None, "web", strategy={"type": "Recreate"})
+    result = run("diff", [new], "--clusters=member1", exits=1)
+    assert headings(result) == [f"change Deployment {namespace}/web in member1"]
+    assert {"- rollingUpdate:", "+ type: Recreate"} <= {*edits(result)}
+
+
 def test_secret_values_are_masked(fleet, namespace, run):
     values = "first-value", "second-value", "third-value"
     old = plain("Secret", namespace, "db", stringData={"same": values[0], "key": values[1]})
