@@ -61,7 +61,7 @@ class _Review(Wire):
 
 
 async def examine(host: Host, plugins: Collection[str]) -> list[Finding]:
-    planes = await control_planes(host.client)
+    planes = await control_planes(host)
     if host.system_namespace not in planes:
         remedy = f"add --kubefed-namespace with {some_of(sorted(planes))}" if planes else ""
         text = f"there is no KubeFedConfig in {host.system_namespace}"
@@ -156,8 +156,8 @@ async def _members(
     scene: Scene, targets: list[Resource], plugins: Collection[str]
 ) -> list[Finding]:
     def rights(member: Member) -> Awaitable[list[str]]:
-        own = member.cluster.metadata.annotations.get(markers.ONLY_NAMESPACE, "")
-        return _missing_rights(member.client, targets, scene.settings.only_namespace or own)
+        within = scene.settings.only_namespace or member.only_namespace
+        return _missing_rights(member.client, targets, within)
 
     async with connect(scene.host, allowed_plugins=plugins) as members:
         answers = await ask(members, rights)

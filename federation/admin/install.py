@@ -5,7 +5,6 @@ It only ever adds, or upgrades a CRD, so it is also how a KubeFed host is taken 
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from federation.admin import lookup
 from federation.admin.changes import Changes
@@ -27,11 +26,7 @@ from federation.api.crds import core_crds
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig, type_config_for
 from federation.errors import UserError
-from federation.kube.client import Client
-from federation.kube.errors import ApiError
-from federation.objects import NAMESPACES, Resource
-
-T = TypeVar("T")
+from federation.objects import NAMESPACES
 
 DISABLED_TYPES = "federation.k8s.io/disabled-types"
 """On the KubeFedConfig: default types whose type config was deleted on purpose."""
@@ -51,11 +46,11 @@ class Options:
 async def install(host: Host, options: Options, changes: Changes) -> None:
     """Everything that can refuse does so before the first write."""
     client, namespace = host.client, host.system_namespace
-    others = await control_planes(client)
+    others = await control_planes(host)
     settings = others.pop(namespace, None)
     await refuse_beside_kubefed(client, {namespace, *others}, changes)
     scope = _scope(options, settings, others, changes)
-    live = {c.metadata.name: c for c in await listed(client, TYPE_CONFIGS, TypeConfig, namespace)}
+    live = {c.metadata.name: c for c in await host.listed(TYPE_CONFIGS, TypeConfig, namespace)}
     kept = {name: c for name, c in live.items() if not c.metadata.deletion_timestamp}
 
     inherited = await _disabled_under_kubefed(host, live)
@@ -87,19 +82,9 @@ async def install(host: Host, options: Options, changes: Changes) -> None:
     )
 
 
-async def listed(client: Client, resource: Resource, as_: type[T], namespace: str = "") -> list[T]:
-    """Empty if the type is not installed."""
-    try:
-        return await client.list_all(resource, as_, namespace)
-    except ApiError as error:
-        if error.missing_type:
-            return []
-        raise
-
-
-async def control_planes(client: Client) -> dict[str, Config]:
+async def control_planes(host: Host) -> dict[str, Config]:
     """The settings of each control plane on the host, by its namespace."""
-    configs = await listed(client, CONFIGS, Config)
+    configs = await host.listed(CONFIGS, Config)
     return {c.metadata.namespace: c for c in configs if c.metadata.name == CONFIG_NAME}
 
 
@@ -178,7 +163,7 @@ def _defaults(host: Host) -> list[Definition]:
 
 async def _named_types(host: Host, options: Options, changes: Changes) -> list[Definition]:
     """Members are asked only about a type that is neither a default nor enabled."""
-    enabled = await listed(host.client, TYPE_CONFIGS, TypeConfig, host.system_namespace)
+    enabled = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
     known = {each.config.metadata.name: each for each in _defaults(host)}
     known |= {c.metadata.name: Definition(c) for c in enabled if c.metadata.name not in known}
     found, unknown = [], []

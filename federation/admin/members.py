@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 
 from federation.admin.host import Host
 from federation.api.cluster import Cluster, Secret
+from federation.api.markers import ONLY_NAMESPACE
 from federation.errors import UserError
 from federation.fleet.credentials import access_to
 from federation.kube.client import Client
@@ -34,6 +35,11 @@ class Member:
     @property
     def name(self) -> str:
         return self.cluster.metadata.name
+
+    @property
+    def only_namespace(self) -> str:
+        """Empty unless we are confined to one namespace of it."""
+        return self.cluster.metadata.annotations.get(ONLY_NAMESPACE, "")
 
     @property
     def client(self) -> Client:

@@ -61,6 +61,14 @@ def account_for(host: Host, name: str, host_name: str | None, record: Record) ->
     return Account(host.system_namespace, account)
 
 
+def revocation(name: str, account: Account) -> str:
+    """The command that deletes the account once the host has no record of it."""
+    return (
+        f"federation unjoin {name} --cluster-context CONTEXT --host-cluster-name "
+        f"{account.name.removeprefix(f'{name}-')} --kubefed-namespace {account.namespace}"
+    )
+
+
 def _is_name(text: str) -> bool:
     return len(text) <= 253 and bool(re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text))
 

@@ -14,9 +14,9 @@ from federation.admin.changes import Changes
 from federation.admin.definitions import is_federated, read_crd, resource_of, some
 from federation.admin.enable import drop_finalizer
 from federation.admin.host import Host
-from federation.admin.install import control_planes, listed
+from federation.admin.install import control_planes
 from federation.admin.kubefed import refuse_beside_kubefed
-from federation.admin.membership import has_own_secret
+from federation.admin.membership import account_for, has_own_secret, record_of, revocation
 from federation.admin.release import Released, release_all
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
@@ -39,6 +39,8 @@ class Preview:
     installed: bool
     resources: int
     copies: members.Answers[Released]
+    revocations: list[str]
+    """A command for each member, whose account only its own administrator can delete."""
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Uninstall:
     @classmethod
     async def survey(cls, host: Host, changes: Changes, plugins: Collection[str]) -> "Uninstall":
         client, namespace = host.client, host.system_namespace
-        neighbours = await control_planes(client)
+        neighbours = await control_planes(host)
         own = neighbours.pop(namespace, None)
         if neighbours and not own:
             raise UserError(
@@ -66,8 +68,8 @@ class Uninstall:
             )
         # KubeFed would take the deletion of a federated resource as an order to delete its copies.
         await refuse_beside_kubefed(client, {namespace, *neighbours}, changes)
-        configs = await listed(client, TYPE_CONFIGS, TypeConfig, namespace)
-        clusters = await listed(client, CLUSTERS, Cluster, namespace)
+        configs = await host.listed(TYPE_CONFIGS, TypeConfig, namespace)
+        clusters = await host.listed(CLUSTERS, Cluster, namespace)
         settings = own.spec if own else ConfigSpec()
         types = await _federated_types(host, configs)
         return cls(host, changes, plugins, settings, neighbours, configs, clusters, types)
@@ -75,8 +77,14 @@ class Uninstall:
     async def preview(self) -> Preview:
         core = [await read_crd(self.host.client, name) for name in _core_names()]
         count = sum([len(await self._resources(type)) for type in self.types])
-        copies = await self._release({c.metadata.name for c in self.clusters}, dry_run=True)
-        return Preview(self.host.context.name, any([*core, *self.types]), count, copies)
+        records = {cluster.metadata.name: record_of(cluster) for cluster in self.clusters}
+        return Preview(
+            self.host.context.name,
+            any([*core, *self.types]),
+            count,
+            await self._release(records, dry_run=True),
+            [revocation(n, account_for(self.host, n, None, r)) for n, r in records.items()],
+        )
 
     async def run(self, reachable: Collection[str]) -> None:
         dry_run = self.changes.dry_run
@@ -109,10 +117,13 @@ class Uninstall:
             return members.Answers({}, {})
         identity = await self._identity()
         targets = {*self.types.values(), *(config.metadata.name for config in self.configs)}
+
+        async def release(member: members.Member) -> Released:
+            within = self._within or member.only_namespace
+            return await release_all(member.client, identity, targets, within, dry_run)
+
         async with members.connect(self.host, names, self.plugins) as joined:
-            return await members.ask(
-                joined, lambda m: release_all(m.client, identity, targets, self._within, dry_run)
-            )
+            return await members.ask(joined, release)
 
     async def _identity(self) -> str:
         known_by = await self.host.client.read(
@@ -205,7 +216,7 @@ class Uninstall:
         if self.neighbours:
             self.changes.notes.append(f"the CRDs stay, for {some(self.neighbours)}")
             return
-        for stray in await listed(host.client, TYPE_CONFIGS, TypeConfig):
+        for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
             if not self.changes.dry_run:
                 await drop_finalizer(host.client, stray)
         names = _core_names()

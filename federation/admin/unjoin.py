@@ -12,10 +12,11 @@ from federation.admin.membership import (
     has_own_secret,
     open_member_context,
     record_of,
+    revocation,
 )
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.markers import MANAGED_SELECTOR, ONLY_NAMESPACE
-from federation.api.typeconfig import TypeConfig
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube import kubeconfig
 from federation.kube.client import METADATA_LIST, Client
@@ -38,9 +39,12 @@ class Unjoin:
     async def run(
         self, name: str, host_name: str | None, path: Path | None, context: str | None
     ) -> None:
-        """The member comes first, so that an unjoin that failed there can be repeated."""
+        """The member comes first, so that an unjoin that failed there can be repeated.
+
+        After an uninstall, the host has no API of ours, but the member still has the account.
+        """
         host = self.host
-        clusters = await host.clusters()
+        clusters = await host.listed(CLUSTERS, Cluster, host.system_namespace)
         cluster = next((c for c in clusters if c.metadata.name == name), None)
         if cluster is None and context is None:
             raise UserError(
@@ -48,7 +52,7 @@ class Unjoin:
                 "to revoke the account of one that is gone from the host, add --cluster-context"
             )
         account = account_for(host, name, host_name, record_of(cluster))
-        types = await host.type_configs()
+        types = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
         try:
             opened = _context_of(kubeconfig.read(path), context, cluster)
             with blaming(opened):
@@ -58,9 +62,8 @@ class Unjoin:
                 hint = ", or add --force to leave its credentials valid" if cluster else ""
                 raise UserError(f"{error}{hint}") from None
             self.warnings.append(
-                f"the credentials were not revoked ({error}); to do that later, run "
-                f"`federation unjoin {name} --cluster-context CONTEXT --host-cluster-name "
-                f"{account.name.removeprefix(f'{name}-')} --kubefed-namespace {account.namespace}`"
+                f"the credentials were not revoked ({error}); "
+                f"to do that later, run `{revocation(name, account)}`"
             )
         if cluster:
             await self._forget(cluster, clusters)

@@ -1,5 +1,7 @@
 """`federation install` on a new host, and `uninstall`."""
 
+import re
+
 from tests.e2e.harness import CLI, SYSTEM, dead_endpoint, federated
 
 CRD = "CustomResourceDefinition"
@@ -124,6 +126,27 @@ def test_uninstalling_leaves_every_copy_running(private_fleet):
             fleet.propagated(host.apply(federated("Namespace", namespace, namespace, selector={})))
 
     assert "not installed" in fleet.cli("uninstall").stdout
+
+
+def test_a_confined_member_is_released_and_can_be_unjoined_afterwards(private_fleet):
+    fleet = private_fleet(members=1)
+    member, namespace = fleet.member1, fleet.new_namespace()
+    context = "--cluster-context=kind-member1"
+    flags = "--error-on-existing=false", "--host-cluster-name=hq", f"--grant-namespace={namespace}"
+    fleet.cli("join", "member1", context, *flags)
+    fleet.propagate(federated("ConfigMap", namespace, "app", {}, clusters=["member1"]))
+
+    uninstalled = fleet.cli("uninstall", "--yes")
+    assert member.standing("ConfigMap", namespace, "app") == "unmarked"
+    assert "refused" not in uninstalled.stderr
+
+    for guess, advice in ([], "add --cluster-context"), ([context], "--host-cluster-name"):
+        assert advice in fleet.cli("unjoin", "member1", *guess, check=False).stderr
+    assert member.get("ServiceAccount", SYSTEM, "member1-hq")
+    (command,) = re.findall("federation (unjoin member1 .*)", uninstalled.stdout)
+    fleet.cli(*command.replace("CONTEXT", "kind-member1").split())
+    for kind in "ServiceAccount", "Secret", "ClusterRoleBinding", "RoleBinding":
+        assert not [name for name in names(member.list(kind)) if "member1-hq" in name]
 
 
 def token_limited_to(cluster, namespace, kinds):

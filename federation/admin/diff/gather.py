@@ -17,7 +17,6 @@ from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.controllers.settings import Settings
 from federation.errors import UserError
 from federation.fleet.member import identify
-from federation.kube.errors import ApiError
 from federation.objects import Json, Key, Object, Resource
 from federation.plan.names import is_namespace
 from federation.plan.placement import Sites
@@ -47,7 +46,7 @@ async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook
     preferences: dict[Key, Preference] = {}
     new_preferences: dict[Key, Preference] = {}
     if settings.config.enabled("SchedulerPreferences"):
-        found = await in_parallel(lambda home: _list(host, PREFERENCES, Preference, home), homes)
+        found = await in_parallel(lambda home: host.listed(PREFERENCES, Preference, home), homes)
         preferences = {each.key: each for listed in found for each in listed}
         new_preferences = preferences | _given(steps, PREFERENCES, Preference)
     new_namespaces = namespaces | {
@@ -91,7 +90,7 @@ async def _cases(
         if members_differ or enabling:
             scopes = {settings.only_namespace}
         resource = config.spec.federated_type.resource
-        found = [await _list(host, resource, Federated, scope) for scope in sorted(scopes)]
+        found = [await host.listed(resource, Federated, scope) for scope in sorted(scopes)]
         return [Case(config, each, enabling, each) for listed in found for each in listed]
 
     for name, found in zip(configs, await in_parallel(existing, configs.values()), strict=True):
@@ -119,15 +118,6 @@ def _given(steps: Sequence[Step], resource: Resource, as_: type[T]) -> dict[Key,
 def _members(clusters: Mapping[Key, Cluster]) -> tuple[Sites, frozenset[str]]:
     sites = as_reported(clusters.values())
     return sites, paused_lanes(sites, clusters.values())
-
-
-async def _list(host: Host, resource: Resource, as_: type[T], namespace: str) -> list[T]:
-    try:
-        return await host.client.list_all(resource, as_, namespace)
-    except ApiError as error:
-        if error.missing_type:
-            return []
-        raise
 
 
 async def _namespaces(host: Host, kinds: Kinds, names: set[str]) -> dict[str, Federated]:

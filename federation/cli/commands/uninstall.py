@@ -57,8 +57,10 @@ def uninstall(
         return
     output.say("Federation is uninstalled, and every copy is still running. What remains:")
     output.say(f"  the controller, if it runs, and the namespace {system_namespace}")
-    if preview.copies.values or preview.copies.errors:
-        output.say("  its service account in each member; delete that to revoke its access")
+    if preview.revocations:
+        output.say("  the account that `join` made in each member, which these revoke:")
+    for command in preview.revocations:
+        output.say(f"    {command}")
 
 
 def _show(preview: "Preview") -> None:
