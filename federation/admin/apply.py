@@ -1,10 +1,9 @@
 """Puts a bundle on the host: checked before it is written, and written in order."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
@@ -14,17 +13,13 @@ from federation.admin.federate.bundle import CRD, Entry, label_of
 from federation.admin.federate.kinds import Kinds
 from federation.admin.federate.portable import at, type_of
 from federation.admin.host import Host, advice
+from federation.admin.parallel import in_parallel
 from federation.controllers.sync.failures import describe
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Resource
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 MANAGER = "federation-apply"
-
-_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -61,18 +56,6 @@ def _merge_patch(old: Json, new: Json) -> Json:
             nested = isinstance(value, dict) and isinstance(old.get(key), dict)
             patch[key] = _merge_patch(old[key], value) if nested else value
     return patch
-
-
-async def in_parallel(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
-    slots = asyncio.Semaphore(_AT_ONCE)
-
-    async def one(item: T) -> R:
-        async with slots:
-            return await work(item)
-
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(one(item)) for item in items]
-    return [task.result() for task in tasks]
 
 
 class Applier:

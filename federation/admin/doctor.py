@@ -7,7 +7,6 @@ from functools import reduce
 from operator import or_
 from typing import Literal
 
-from federation.admin.apply import in_parallel
 from federation.admin.changes import Changes
 from federation.admin.feed import Found
 from federation.admin.grants import SYNC_VERBS
@@ -16,6 +15,7 @@ from federation.admin.install import control_planes
 from federation.admin.kubefed import refuse_beside_kubefed
 from federation.admin.members import Member, ask, connect
 from federation.admin.naming import federated_types
+from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene, ailment, is_drained, is_paused
 from federation.admin.wait import lags, standing_of
 from federation.api import markers

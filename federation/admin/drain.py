@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.apply import in_parallel
 from federation.admin.approve import Approver, Tie, annotate, lane_of, ties_to
 from federation.admin.feed import Found
 from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect
+from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene, is_drained, is_paused
 from federation.api import markers
 from federation.api.cluster import CLUSTERS

@@ -1,17 +1,16 @@
 """Takes our label and stamp off every copy in a member, and leaves the copies running."""
 
-import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
+from federation.admin.parallel import in_parallel
 from federation.api import markers
 from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
 from federation.objects import Resource
 from federation.plan.copies import Copy, Live, is_ours, observe, release_patch
-
-_AT_ONCE = 16
 
 
 @dataclass
@@ -27,12 +26,11 @@ async def release_all(
     """With a `namespace`, nothing outside it is looked at. One refusal stops nothing else."""
     served = (await discover(member)).types
     selector = {"labelSelector": markers.MANAGED_SELECTOR}
-    result, slots = Released(), asyncio.Semaphore(_AT_ONCE)
+    result = Released()
 
     async def release(resource: Resource, copy: Copy) -> None:
         try:
-            async with slots:
-                await _release(member, resource, copy, identity)
+            await _release(member, resource, copy, identity)
         except ApiError:
             result.refused.add(resource.name)
 
@@ -47,7 +45,7 @@ async def release_all(
         copies = [copy for copy in map(observe, labelled) if is_ours(copy, identity)]
         result.found += len(copies)
         if not dry_run:
-            await asyncio.gather(*(release(resource, copy) for copy in copies))
+            await in_parallel(partial(release, resource), copies)
     return result
 
 

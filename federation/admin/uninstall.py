@@ -17,6 +17,7 @@ from federation.admin.host import Host
 from federation.admin.install import control_planes
 from federation.admin.kubefed import refuse_beside_kubefed
 from federation.admin.membership import account_for, has_own_secret, record_of, revocation
+from federation.admin.parallel import in_parallel
 from federation.admin.release import Released, release_all
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
@@ -28,7 +29,6 @@ from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Key, Object, Resource
 
-_AT_ONCE = 16
 _STALL_SECONDS = 30
 _POLL_SECONDS = 0.2
 
@@ -153,15 +153,12 @@ class Uninstall:
         return resource.metadata.namespace in scopes or "Cluster" in scopes.values()
 
     async def _remove_resources(self, type: Resource) -> None:
-        client, slots = self.host.client, asyncio.Semaphore(_AT_ONCE)
-
         async def remove(resource: Object) -> None:
-            async with slots:
-                if await self._orphan(type, resource) and self.neighbours:
-                    await client.delete(type, resource.key)
+            if await self._orphan(type, resource) and self.neighbours:
+                await self.host.client.delete(type, resource.key)
 
         if not self.changes.dry_run:
-            await asyncio.gather(*map(remove, await self._resources(type)))
+            await in_parallel(remove, await self._resources(type))
         if not self.neighbours:
             await self._delete(CRDS, ("", type.name))
         if self.changes.dry_run:
@@ -178,7 +175,7 @@ class Uninstall:
                     f"some {type.name} are held by finalizers that are not ours ({holders}); "
                     "remove those, then run this again"
                 )
-            await asyncio.gather(*map(remove, left))
+            await in_parallel(remove, left)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _orphan(self, type: Resource, resource: Object | None) -> bool:

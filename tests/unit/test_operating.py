@@ -1,5 +1,6 @@
 """The reasoning behind status, approve and doctor."""
 
+import asyncio
 import json
 from base64 import urlsafe_b64encode
 
@@ -10,6 +11,7 @@ from federation.admin.approve import Tie, held_set
 from federation.admin.doctor import lapsing
 from federation.admin.feed import Found
 from federation.admin.naming import split
+from federation.admin.parallel import in_parallel
 from federation.api.cluster import Cluster, Secret
 from federation.api.federated import ClusterEntry, State, read_federated
 from federation.api.typeconfig import type_config_for
@@ -135,3 +137,13 @@ def test_expiry_is_news_unless_the_token_is_being_renewed(issued, expires, renew
     secret = Secret(Metadata(annotations={TOKEN_TTL: "24h"} if renewed else {}), {"token": token})
     lapse = lapsing(secret, now)
     assert verdict in lapse[1] if verdict else lapse is None
+
+
+def test_a_failure_among_parallel_requests_can_be_caught_and_blamed_on_its_member():
+    async def request(number):
+        if number == 3:
+            raise UserError("cannot reach it")
+        await asyncio.Event().wait()
+
+    with pytest.raises(UserError, match="cannot reach it"):
+        asyncio.run(in_parallel(request, range(20)))

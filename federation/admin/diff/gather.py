@@ -5,10 +5,11 @@ from typing import TypeVar
 
 import msgspec
 
-from federation.admin.apply import Step, in_parallel
+from federation.admin.apply import Step
 from federation.admin.diff.outlook import Case, Moment, Outlook
 from federation.admin.federate.kinds import Kinds
 from federation.admin.host import Host
+from federation.admin.parallel import in_parallel
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
 from federation.api.federated import Federated

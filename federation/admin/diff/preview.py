@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from federation.admin.apply import explain, in_parallel
+from federation.admin.apply import explain
 from federation.admin.diff.changes import Action, Change, compare, former_owner
 from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.federate.portable import at, template_of
 from federation.admin.host import Host
 from federation.admin.members import Member
+from federation.admin.parallel import in_parallel
 from federation.api import markers
 from federation.api.federated import ClusterEntry
 from federation.kube.client import METADATA, Client

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from federation.admin import lookup
-from federation.admin.apply import in_parallel
 from federation.admin.enable import check_compatible
 from federation.admin.federate.bundle import Bundle, Request, bundle, label_of, learn_types
 from federation.admin.federate.charts import AUTOSCALERS, is_for_another_time
@@ -14,6 +13,7 @@ from federation.admin.federate.portable import RECORDS, type_of, why_left_out
 from federation.admin.host import Host
 from federation.admin.manifests import Document
 from federation.admin.members import ask, connect
+from federation.admin.parallel import in_parallel
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
@@ -121,16 +121,8 @@ def _content_types(discovery: Discovery, kinds: Kinds, skipped: Sequence[str]) -
 
 
 async def _list(host: Host, types: Sequence[Resource], namespace: str) -> list[Json]:
-    async def list_one(resource: Resource) -> list[Json] | ApiError:
-        try:
-            items = await host.client.list_all(resource, Json, namespace)
-        except ApiError as error:
-            return error
+    async def list_one(resource: Resource) -> list[Json]:
+        items = await host.client.list_all(resource, Json, namespace)
         return [{"apiVersion": resource.api_version, "kind": resource.kind} | i for i in items]
 
-    found = []
-    for answer in await in_parallel(list_one, types):
-        if isinstance(answer, ApiError):
-            raise answer
-        found += answer
-    return found
+    return [body for bodies in await in_parallel(list_one, types) for body in bodies]
