@@ -19,7 +19,6 @@ from federation.api.federated import ClusterEntry, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
-from federation.plan.decide import decide
 from federation.plan.intents import Intent, Release, Remove
 from federation.plan.words import some_of
 
@@ -63,7 +62,7 @@ class Tie:
         if not isinstance(self.intent, Remove):
             return held_by_budget(entry)
         under_way = entry.status == State.WAITING_FOR_REMOVAL and entry.message
-        return not (self.found.observed and (entry.status in _VERDICTS or under_way))
+        return not (self.found.resource.observed and (entry.status in _VERDICTS or under_way))
 
     @property
     def state(self) -> str:
@@ -74,9 +73,9 @@ class Tie:
 
 
 def ties_to(scene: Scene, lane: str) -> list[Tie]:
-    sites = scene.sites()
+    moment = scene.moment()
     return [
-        Tie(found, entry, decide(found.resource, scene.situation(found, sites)).intent_for(lane))
+        Tie(found, entry, found.decide(moment).intent_for(lane))
         for found in scene.feed.resources()
         if (entry := found.entry(lane))
     ]

@@ -1,7 +1,6 @@
 """Puts our CRDs on the host, new or over earlier ones."""
 
 import asyncio
-from collections.abc import Iterable
 
 from msgspec import field
 
@@ -14,10 +13,10 @@ from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, Json, Object, Resource
+from federation.plan.words import some_of
 
 _SERVING_SECONDS = 60
 _POLL_SECONDS = 0.1
-_EXAMPLES = 5
 
 
 class _Stored(Object):
@@ -73,13 +72,6 @@ def is_ours(crd: Json) -> bool:
     return TARGET in crd["metadata"].get("annotations", {})
 
 
-def some(names: Iterable[str]) -> str:
-    """A list that fits in a message."""
-    names = sorted(names)
-    more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
-    return ", ".join(names[:_EXAMPLES]) + more
-
-
 def _name(crd: Json) -> str:
     return str(crd["metadata"]["name"])
 
@@ -119,12 +111,12 @@ async def _upgrade(client: Client, live: Json | None, crd: Json, changes: Change
     if not is_ours(live) and (annotated := [n for n in specs if _has_annotations(specs[n])]):
         changes.warnings.append(
             f"KubeFed ignored the annotations in templates of {resource_of(live).plural}, "
-            f"but they will now reach the copies: {some(annotated)}; remove any that should not"
+            f"but they will now reach the copies: {some_of(annotated)}; remove any that should not"
         )
     if malformed := [name for name, spec in specs.items() if not admits(crd, spec)]:
         changes.warnings.append(
             f"{_name(crd)} keeps a lenient schema, because these have a malformed selector, "
-            f"override or replica count: {some(malformed)}; correct them and run this again"
+            f"override or replica count: {some_of(malformed)}; correct them and run this again"
         )
         return _over(live, lenient(crd))
     return upgraded

@@ -2,7 +2,7 @@
 
 from federation.admin import lookup
 from federation.admin.changes import Changes
-from federation.admin.definitions import is_federated, read_crd, some
+from federation.admin.definitions import is_federated, read_crd
 from federation.admin.enable import drop_finalizer
 from federation.admin.host import Host
 from federation.admin.install import remember_disabled
@@ -11,6 +11,7 @@ from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, NAMESPACES, Object, Resource
+from federation.plan.words import some_of
 
 
 async def disable(
@@ -85,4 +86,4 @@ async def _check_unused(
 
 
 def _names(resources: list[Object]) -> str:
-    return some("/".join(filter(None, resource.key)) for resource in resources)
+    return some_of(sorted("/".join(filter(None, resource.key)) for resource in resources))

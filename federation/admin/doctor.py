@@ -20,7 +20,7 @@ from federation.admin.scene import Scene, ailment, is_drained, is_paused
 from federation.admin.wait import lags, standing_of
 from federation.api import markers
 from federation.api.cluster import Secret
-from federation.api.federated import Reason, State
+from federation.api.federated import State
 from federation.api.shards import EVERYTHING, SHARDS
 from federation.api.typeconfig import TypeConfig
 from federation.controllers.process.shares import CLAIMED
@@ -32,7 +32,6 @@ from federation.kube.client import Client
 from federation.kube.discovery import Discovery
 from federation.kube.errors import KubeError
 from federation.objects import Resource, Wire
-from federation.plan.status import PROPAGATION
 from federation.plan.words import some_of
 
 _REVIEWS = Resource(
@@ -276,10 +275,7 @@ def _is_stuck(found: Found) -> bool:
 
 def _is_troubled(found: Found) -> bool:
     """In a way that time alone does not cure."""
-    problem = found.status.condition(PROPAGATION)
-    if problem and problem.reason not in ("", Reason.CHECK_CLUSTERS):
-        return True
-    return any(entry.status not in _PASSING for entry in found.status.clusters)
+    return bool(found.problem) or any(e.status not in _PASSING for e in found.status.clusters)
 
 
 def _failing(resources: list[Found]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from federation.admin.approve import Approver, Tie, annotate, lane_of, ties_to
 from federation.admin.feed import Found
 from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect
+from federation.admin.moment import Moment
 from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene, is_drained, is_paused
 from federation.api import markers
@@ -20,7 +21,6 @@ from federation.errors import UserError
 from federation.kube.client import METADATA
 from federation.objects import Object
 from federation.plan.contents import is_container
-from federation.plan.decide import decide
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
@@ -67,7 +67,8 @@ async def drain(
                 ties = ties_to(scene, lane)
                 going = sum(map(_is_going, ties))
                 if not going or time.monotonic() >= deadline:
-                    return [_staying(scene, tie) for tie in ties]
+                    moment = scene.moment()
+                    return [_staying(moment, tie) for tie in ties]
                 await approver.consider(ties)
                 on_progress(going)
                 await scene.feed.changed(deadline - time.monotonic())
@@ -140,19 +141,19 @@ def _drainable(scene: Scene, name: str) -> str:
 
 
 def _fates(scene: Scene, lane: str) -> list[Fate]:
-    sites = scene.sites()
-    drained = {**sites, lane: msgspec.structs.replace(sites[lane], draining=True)}
+    now = scene.moment()
+    draining = msgspec.structs.replace(now.sites[lane], draining=True)
+    after = replace(now, sites={**now.sites, lane: draining})
     fates = []
     for found in scene.feed.resources():
-        situation, entry = scene.situation(found, sites), found.entry(lane)
+        entry = found.entry(lane)
         # Status may not yet tell of a copy that has just been written.
-        if not (entry or lane in decide(found.resource, situation).intents):
+        if not (entry or lane in found.decide(now).intents):
             continue
         if entry and entry.status in _NOT_OURS:
             fates.append(Fate(found, "keep", f"it is not ours ({entry.status})"))
         else:
-            after = decide(found.resource, replace(situation, sites=drained))
-            fates.append(_fate(found, after, lane))
+            fates.append(_fate(found, found.decide(after), lane))
     return fates
 
 
@@ -171,8 +172,7 @@ def _is_going(tie: Tie) -> bool:
     return isinstance(tie.intent, Release) or (isinstance(tie.intent, Remove) and not stuck)
 
 
-def _staying(scene: Scene, tie: Tie) -> Fate:
+def _staying(moment: Moment, tie: Tie) -> Fate:
     if isinstance(tie.intent, Hold):
-        decision = decide(tie.found.resource, scene.situation(tie.found, scene.sites()))
-        return _fate(tie.found, decision, tie.entry.name)
+        return _fate(tie.found, tie.found.decide(moment), tie.entry.name)
     return Fate(tie.found, "keep", tie.state)

@@ -10,10 +10,10 @@ import msgspec
 
 from federation.admin import lookup, members
 from federation.admin.changes import Changes
-from federation.admin.definitions import define, is_federated, read_crd, some
+from federation.admin.definitions import define, is_federated, read_crd
+from federation.admin.grants import SYNC_VERBS
 from federation.admin.host import Host
 from federation.admin.manifests import Document
-from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.crds import CATEGORY, federated_crd
 from federation.api.crds.constraints import FIELDS
 from federation.api.markers import FIELD_MANAGER, TYPE_CONFIG_FINALIZER
@@ -26,12 +26,12 @@ from federation.api.typeconfig import (
     type_config_for,
 )
 from federation.errors import UserError
-from federation.kube.client import Client
+from federation.kube.client import CREATE_ONLY, Client
 from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, Json, Resource, Wire
+from federation.plan.words import some_of
 
-_NEEDED_VERBS = {"get", "list", "watch", "create", "patch", "delete"}
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
 _PATIENCE_SECONDS = 1
 
@@ -84,7 +84,7 @@ async def resolve(
     else:
         found = await _search(host, directives, plugins)
     if found.silent:
-        changes.warnings.append(f"these members were not searched: {some(found.silent)}")
+        changes.warnings.append(f"these members were not searched: {some_of(sorted(found.silent))}")
     definitions = {}
     for directive in directives:
         served = lookup.find_type(directive.name, found.everywhere)
@@ -93,7 +93,7 @@ async def resolve(
         definitions[name] = Definition(config, served.short_names)
         if lacking := found.lacking(config.spec.target_type.resource):
             version = config.spec.target_type.version
-            changes.notes.append(f"{name} is not served at {version} in {some(lacking)}")
+            changes.notes.append(f"{name} is not served at {version} in {some_of(sorted(lacking))}")
     return list(definitions.values())
 
 
@@ -145,8 +145,10 @@ def _configure(
     host: Host, served: ServedType, directive: Directive, live: TypeConfig | None
 ) -> TypeConfig:
     target, choices = served.resource, directive.choices
-    if missing := _NEEDED_VERBS - {*served.verbs}:
-        raise UserError(f"{target.name} cannot be federated: its API has no {some(missing)}")
+    if missing := {*SYNC_VERBS} - {*served.verbs}:
+        raise UserError(
+            f"{target.name} cannot be federated: its API has no {some_of(sorted(missing))}"
+        )
     if CATEGORY in served.categories and target.kind.startswith("Federated"):
         inner = target.kind.removeprefix("Federated")
         raise UserError(f"{target.kind} is a federated type already; did you mean {inner}?")
@@ -185,7 +187,7 @@ def _check_names(federated: TypeRef) -> None:
 async def enable(host: Host, definitions: Sequence[Definition], changes: Changes) -> None:
     """Checks them all before writing any. A type that was Disabled becomes Enabled."""
     configs = {config.metadata.name: config for config in await host.type_configs()}
-    settings = await host.client.read(CONFIGS, (host.system_namespace, CONFIG_NAME), Config)
+    settings = await host.config()
     if settings is None and not configs:
         raise UserError(
             f"there is no control plane in {host.system_namespace}; "
@@ -279,7 +281,7 @@ async def create(client: Client, resource: Resource, body: Json, changes: Change
     key = metadata.get("namespace", ""), metadata["name"]
     if not changes.dry_run:
         # A server stalls each POST to a new CRD for two seconds, but not a create-only apply.
-        body = body | {"metadata": metadata | {"resourceVersion": "1"}}
+        body = body | {"metadata": metadata | CREATE_ONLY}
         try:
             await client.apply(resource, key, body, FIELD_MANAGER)
         except ApiError as error:

@@ -20,7 +20,7 @@ from federation.admin.membership import (
     sharers,
 )
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.config import CONFIG_NAME, CONFIGS, Config
+from federation.api.config import Config
 from federation.api.durations import seconds
 from federation.api.markers import ONLY_NAMESPACE
 from federation.errors import UserError
@@ -73,7 +73,7 @@ async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
     """`member` is how the admin's own kubeconfig reaches the cluster."""
     name, namespace = options.name, host.system_namespace
     clusters = await host.clusters()
-    config = await host.client.read(CONFIGS, (namespace, CONFIG_NAME), Config)
+    config = await host.config()
     if config is None:
         raise UserError(
             f"namespace {namespace} holds no KubeFedConfig; "

@@ -17,14 +17,18 @@ from typing import Any, TypeVar
 import msgspec
 
 from federation.admin.host import Host
+from federation.admin.moment import Moment
 from federation.admin.naming import Selection
-from federation.api.federated import ClusterEntry, Federated, Status
+from federation.api.federated import ClusterEntry, Condition, Federated, Reason, Status
 from federation.api.typeconfig import TypeConfig
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import wait_for
 from federation.kube.watch import Query
 from federation.objects import Object, Resource
+from federation.plan.decide import decide
+from federation.plan.decision import Decision
+from federation.plan.status import PROPAGATION
 
 T = TypeVar("T", bound=Object)
 
@@ -58,9 +62,13 @@ class Found:
         return self.name if implied else f"{self.name} -n {namespace}"
 
     @property
-    def observed(self) -> bool:
-        """Whether status is about the current spec."""
-        return self.status.observed_generation == self.resource.metadata.generation
+    def problem(self) -> Condition | None:
+        """What is wrong with the resource as a whole."""
+        found = self.status.condition(PROPAGATION)
+        return found if found and found.reason not in ("", Reason.CHECK_CLUSTERS) else None
+
+    def decide(self, moment: Moment) -> Decision:
+        return decide(self.resource, moment.situation(self.config, self.resource))
 
     def entry(self, member: str) -> ClusterEntry | None:
         return next((entry for entry in self.status.clusters if entry.name == member), None)

@@ -8,8 +8,11 @@ from typing import TypeVar
 import uvloop
 
 from federation.api.cluster import CLUSTERS, Cluster
+from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
+from federation.controllers.settings import Settings
 from federation.errors import UserError
+from federation.fleet.member import identify
 from federation.kube import kubeconfig
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError, Unreachable
@@ -23,6 +26,25 @@ class Host:
     client: Client
     context: kubeconfig.Context
     system_namespace: str
+
+    async def config(self) -> Config | None:
+        return await self.client.read(CONFIGS, (self.system_namespace, CONFIG_NAME), Config)
+
+    async def settings(self) -> Settings:
+        return self.settings_in(await self.config())
+
+    def settings_in(self, config: Config | None) -> Settings:
+        return Settings(self.system_namespace, config.spec if config else ConfigSpec())
+
+    async def identity(self, settings: Settings) -> str:
+        """What this federation stamps its copies with."""
+        known_by = settings.only_namespace or "kube-system"
+        if identity := settings.config.identity or await identify(self.client, known_by):
+            return identity
+        raise UserError(
+            f"cannot read namespace {known_by}, which names this federation; "
+            "use a context that has this right"
+        )
 
     async def clusters(self) -> list[Cluster]:
         return await self.client.list_all(CLUSTERS, Cluster, self.system_namespace)
@@ -60,6 +82,8 @@ def on_host(
         error: Exception = failure
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
+        if isinstance(error, BrokenPipeError):
+            raise error from None  # Outside a group, typer ends quietly on it.
         if not isinstance(error, UserError):
             raise
         raise UserError(advice(error) if isinstance(error, KubeError) else str(error)) from None

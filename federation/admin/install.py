@@ -90,11 +90,10 @@ async def control_planes(host: Host) -> dict[str, Config]:
 
 async def remember_disabled(host: Host, names: Iterable[str]) -> None:
     """Keeps a later `install` from enabling these again."""
-    key = host.system_namespace, CONFIG_NAME
     defaults = _SHORT_NAMES.keys() & names
-    if defaults and (settings := await host.client.read(CONFIGS, key, Config)):
+    if defaults and (settings := await host.config()):
         annotations = {DISABLED_TYPES: ",".join(sorted(defaults | _disabled(settings)))}
-        await host.client.patch(CONFIGS, key, {"metadata": {"annotations": annotations}})
+        await host.client.patch(CONFIGS, settings.key, {"metadata": {"annotations": annotations}})
 
 
 def _disabled(settings: Config | None) -> set[str]:

@@ -7,7 +7,7 @@ answers.errors    # {"member2": UserError("cannot reach ...")}
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -62,15 +62,20 @@ class Answers(Generic[T]):
     errors: dict[str, UserError]
 
 
+def joined_as(name: str, clusters: Mapping[str, Cluster]) -> Cluster:
+    if name not in clusters:
+        choices = ", ".join(clusters) or "none"
+        raise UserError(f"no member is called {name!r}; the joined members are: {choices}")
+    return clusters[name]
+
+
 @asynccontextmanager
 async def connect(
     host: Host, names: Collection[str] = (), allowed_plugins: Collection[str] = ()
 ) -> AsyncIterator[list[Member]]:
     """The named members, or all, in order of name. Only the host is contacted."""
     joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
-    if unknown := sorted(set(names) - joined.keys()):
-        choices = ", ".join(joined) or "none"
-        raise UserError(f"no member is called {unknown[0]!r}; the joined members are: {choices}")
+    clusters = [joined_as(name, joined) for name in sorted(set(names or joined))]
     async with AsyncExitStack() as clients:
 
         async def open_member(cluster: Cluster) -> Member:
@@ -83,7 +88,7 @@ async def connect(
             except UserError as error:
                 return Member(cluster, secret, error)
 
-        yield await asyncio.gather(*(open_member(joined[n]) for n in sorted(set(names or joined))))
+        yield await asyncio.gather(*map(open_member, clusters))
 
 
 async def ask(members: Iterable[Member], question: Callable[[Member], Awaitable[T]]) -> Answers[T]:

@@ -1,12 +1,14 @@
 """From the words on a command line to the federated resources that they name."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from federation.admin.host import Host
-from federation.admin.lookup import find_type_config
+from federation.admin.lookup import NotFound, find_type_config
 from federation.api.crds.federated import CATEGORY
+from federation.api.federated import Federated
 from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig, TypeRef, type_config_for
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
@@ -29,8 +31,7 @@ class Selection:
     def query(self) -> Query:
         selectors = {"labelSelector": self.labels} if self.labels else {}
         if self.name:
-            escaped = "".join(f"\\{c}" if c in "\\,=" else c for c in self.name)
-            selectors["fieldSelector"] = f"metadata.name={escaped}"
+            selectors["fieldSelector"] = by_name(self.name)
         return Query(self.config.spec.federated_type.resource, self.namespace, selectors)
 
     @property
@@ -38,6 +39,11 @@ class Selection:
         resource = self.config.spec.federated_type.resource
         place = f" in namespace {self.namespace}" if resource.namespaced else ""
         return UserError(f"there is no {resource.kind} {self.name!r}{place}; check the name and -n")
+
+
+def by_name(name: str) -> str:
+    """A field selector."""
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
 def split(words: Sequence[str]) -> list[tuple[str, str]]:
@@ -74,10 +80,27 @@ async def select(
         ]
     selections = []
     for kind, name in pairs:
-        config = find_type_config(kind, configs, discovery)
+        config = _config_for(kind, configs, discovery)
         at_home = name and not namespace and is_namespace(config.spec.target_type.resource)
         selections.append(Selection(config, name if at_home else within, name, labels))
     return selections
+
+
+async def select_one(host: Host, type_: str, name: str, namespace: str | None) -> Selection:
+    selection, *others = await select(host, [type_, name], namespace)
+    if others:
+        raise UserError("name one resource, such as fdeploy/web")
+    return selection
+
+
+async def locate(
+    host: Host, type_: str, name: str, namespace: str | None
+) -> tuple[Resource, Federated]:
+    selection = await select_one(host, type_, name, namespace)
+    resource = selection.query.resource
+    if found := await host.client.read(resource, (selection.namespace, name), Federated):
+        return resource, found
+    raise selection.missing
 
 
 async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
@@ -92,6 +115,14 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
         if federated and name not in configs:
             configs[name] = _stand_in(served.resource, enabled=stored is None)
     return sorted(configs.values(), key=lambda config: config.spec.target_type.kind), discovery
+
+
+def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> TypeConfig:
+    """What a disabled type has left does not take its name from one that is enabled."""
+    try:
+        return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
+    except NotFound:
+        return find_type_config(kind, configs, discovery)
 
 
 async def _type_configs(host: Host) -> list[TypeConfig] | None:

@@ -4,8 +4,8 @@ import msgspec
 
 from federation.admin.feed import Feed, Found
 from federation.admin.host import Host
-from federation.admin.naming import select
-from federation.admin.pausing import annotate
+from federation.admin.naming import select_one
+from federation.admin.switches import annotate
 from federation.api import markers
 from federation.api.federated import Federated
 from federation.api.revisions import read_revision, revision_name
@@ -18,7 +18,7 @@ from federation.plan.words import some_of
 
 
 async def feed_of(host: Host, type_: str, name: str, namespace: str | None) -> Feed:
-    return Feed(host, await select(host, [type_, name], namespace))
+    return Feed(host, [await select_one(host, type_, name, namespace)])
 
 
 async def load(host: Host, type_: str, name: str, namespace: str | None) -> Found:
@@ -86,9 +86,7 @@ async def undo(host: Host, found: Found, wanted: int, dry_run: bool) -> int:
 
 
 def staged(feed: Feed) -> Found:
-    found, *others = feed.resources()
-    if others:
-        raise UserError("name one resource, such as fdeploy/web")
+    (found,) = feed.resources()
     if "rollout" not in msgspec.json.decode(found.resource.spec):
         raise UserError(f"{found.name} has no spec.rollout; add one, or use `federation wait`")
     return found
@@ -96,9 +94,8 @@ def staged(feed: Feed) -> Found:
 
 def _current(found: Federated) -> RolloutStatus | None:
     """None until status answers to the spec and the annotations as they are now."""
-    status, annotations = found.read_status(), found.metadata.annotations
-    state = status.rollout
-    if state is None or status.observed_generation != found.metadata.generation:
+    state, annotations = found.read_status().rollout, found.metadata.annotations
+    if state is None or not found.observed:
         return None
     seen = state.target == target_of(state, annotations.get(markers.UNDO, ""))
     return state if seen and state.retried == annotations.get(markers.RETRY, "") else None

@@ -1,28 +1,28 @@
 """Some federated resources, with the members and the settings that decide their fate."""
 
 from collections.abc import Sequence
+from itertools import chain
 
-from federation.admin.feed import Feed, Found
+from federation.admin.feed import Feed
 from federation.admin.host import Host
 from federation.admin.kubefed import seconds_left
+from federation.admin.members import joined_as
+from federation.admin.moment import Moment
 from federation.admin.naming import Selection, federated_types, select
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
-from federation.api.federated import Federated, State
+from federation.api.config import CONFIG_NAME, CONFIGS, Config
+from federation.api.federated import Federated
+from federation.api.scheduling import PREFERENCES, Preference
 from federation.controllers.process.leadership import HOLDER_PREFIX
 from federation.controllers.settings import Settings
 from federation.errors import UserError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Lock
 from federation.kube.watch import Query
-from federation.plan.decision import Situation
-from federation.plan.intents import Hold
 from federation.plan.names import is_namespace
 from federation.plan.placement import Sites
-from federation.plan.sites import as_reported, paused_lanes
-
-_UNRENDERED = Hold(State.PROPAGATING)
+from federation.plan.sites import as_reported
 
 
 class Scene:
@@ -35,24 +35,27 @@ class Scene:
         self._leases = self.feed.add(Query(LEASES, system), Lock, optional=True)
         self._homes = {selection.namespace for selection in selections}
         self._namespaces: list[Informer[Federated]] = []
+        self._preferences: list[Informer[Preference]] = []
 
     @classmethod
     async def whole(cls, host: Host) -> "Scene":
         """All that this control plane manages."""
-        config = await host.client.read(CONFIGS, (host.system_namespace, CONFIG_NAME), Config)
-        limited = config is not None and config.spec.scope == "Namespaced"
+        limited = (await host.settings()).only_namespace
         scene = cls(host, await select(host, (), host.system_namespace, not limited))
-        await scene.include_namespaces()
+        await scene.prepare_to_plan()
         return scene
 
-    async def include_namespaces(self) -> None:
-        """Adds the FederatedNamespaces, which `situation` needs. Call it before the feed starts."""
+    async def prepare_to_plan(self) -> None:
+        """Adds the rest of what `moment` needs. Call it before the feed starts."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
             self.feed.add(Query(config.spec.federated_type.resource, home), Federated, True)
             for config in configs
             if is_namespace(config.spec.target_type.resource)
             for home in self._homes
+        ]
+        self._preferences = [
+            self.feed.add(Query(PREFERENCES, home), Preference, True) for home in self._homes
         ]
 
     @property
@@ -72,10 +75,7 @@ class Scene:
         members = self.members
         if members is None or not self.plannable:
             raise UserError("you may not read the control plane; use an administrator's context")
-        if name not in members:
-            choices = ", ".join(members) or "none"
-            raise UserError(f"no member is called {name!r}; the joined members are: {choices}")
-        return members[name]
+        return joined_as(name, members)
 
     def update(self, cluster: Cluster) -> None:
         """Takes in our own write, ahead of the watch."""
@@ -83,8 +83,7 @@ class Scene:
 
     @property
     def settings(self) -> Settings:
-        config = self._configs.get((self.host.system_namespace, CONFIG_NAME))
-        return Settings(self.host.system_namespace, config.spec if config else ConfigSpec())
+        return self.host.settings_in(self._configs.get((self.host.system_namespace, CONFIG_NAME)))
 
     @property
     def controllers(self) -> list[Lock] | None:
@@ -99,23 +98,10 @@ class Scene:
     def sites(self) -> Sites:
         return as_reported((self.members or {}).values())
 
-    def situation(self, found: Found, sites: Sites) -> Situation:
-        """Good for where copies go and what leaves, but not for rendering them."""
-        settings, home = self.settings, found.resource.metadata.namespace
-        namespaces = (informer.get((home, home)) for informer in self._namespaces)
-        return Situation(
-            "",
-            found.target,
-            sites,
-            lambda _member, _resource: _UNRENDERED,
-            next(filter(None, namespaces), None),
-            namespace_required=not settings.only_namespace,
-            system_namespace=settings.system_namespace,
-            enabled=found.config.spec.propagation == "Enabled"
-            and settings.config.enabled("PushReconciler"),
-            paused=settings.config.paused,
-            paused_members=paused_lanes(sites, (self.members or {}).values()),
-        )
+    def moment(self) -> Moment:
+        clusters = (self.members or {}).values()
+        namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
+        return Moment.of(self.settings, clusters, namespaces, preferences)
 
 
 def is_paused(cluster: Cluster) -> bool:

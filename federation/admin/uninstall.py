@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from federation.admin import members
 from federation.admin.changes import Changes
-from federation.admin.definitions import is_federated, read_crd, resource_of, some
+from federation.admin.definitions import is_federated, read_crd, resource_of
 from federation.admin.enable import drop_finalizer
 from federation.admin.host import Host
 from federation.admin.install import control_planes
@@ -21,13 +21,15 @@ from federation.admin.parallel import in_parallel
 from federation.admin.release import Released, release_all
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
+from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.crds import TARGET, core_crds
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
+from federation.controllers.settings import Settings
 from federation.errors import UserError
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.errors import ApiError
-from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Key, Object, Resource
+from federation.objects import CRDS, SECRETS, Json, Key, Object, Resource
+from federation.plan.words import some_of
 
 _STALL_SECONDS = 30
 _POLL_SECONDS = 0.2
@@ -48,7 +50,7 @@ class Uninstall:
     host: Host
     changes: Changes
     plugins: Collection[str]
-    settings: ConfigSpec
+    settings: Settings
     neighbours: dict[str, Config]
     """The host's other control planes. While there are any, the CRDs stay."""
     configs: list[TypeConfig]
@@ -64,13 +66,13 @@ class Uninstall:
         if neighbours and not own:
             raise UserError(
                 f"there is no control plane in {namespace}; "
-                f"add --kubefed-namespace with one of {some(neighbours)}"
+                f"add --kubefed-namespace with one of {some_of(sorted(neighbours))}"
             )
         # KubeFed would take the deletion of a federated resource as an order to delete its copies.
         await refuse_beside_kubefed(client, {namespace, *neighbours}, changes)
         configs = await host.listed(TYPE_CONFIGS, TypeConfig, namespace)
         clusters = await host.listed(CLUSTERS, Cluster, namespace)
-        settings = own.spec if own else ConfigSpec()
+        settings = host.settings_in(own)
         types = await _federated_types(host, configs)
         return cls(host, changes, plugins, settings, neighbours, configs, clusters, types)
 
@@ -100,7 +102,7 @@ class Uninstall:
         for name, released in second.values.items():
             if released.refused:
                 self.changes.warnings.append(
-                    f"{name} refused us access to {some(released.refused)}; "
+                    f"{name} refused us access to {some_of(sorted(released.refused))}; "
                     "any copies among those keep our label"
                 )
         await self._remove_control_plane()
@@ -115,29 +117,18 @@ class Uninstall:
     ) -> members.Answers[Released]:
         if not names:
             return members.Answers({}, {})
-        identity = await self._identity()
+        identity = await self.host.identity(self.settings)
         targets = {*self.types.values(), *(config.metadata.name for config in self.configs)}
 
         async def release(member: members.Member) -> Released:
-            within = self._within or member.only_namespace
+            within = self.settings.only_namespace or member.only_namespace
             return await release_all(member.client, identity, targets, within, dry_run)
 
         async with members.connect(self.host, names, self.plugins) as joined:
             return await members.ask(joined, release)
 
-    async def _identity(self) -> str:
-        known_by = await self.host.client.read(
-            NAMESPACES, ("", self._within or "kube-system"), Object
-        )
-        return self.settings.identity or (known_by.metadata.uid if known_by else "")
-
-    @property
-    def _within(self) -> str:
-        """The one namespace that this control plane manages, or none if it manages all."""
-        return self.host.system_namespace if self.settings.scope == "Namespaced" else ""
-
     async def _resources(self, type: Resource) -> list[Object]:
-        within = self._within if self.neighbours else ""
+        within = self.settings.only_namespace if self.neighbours else ""
         if within and not type.namespaced:
             return []
         try:
@@ -170,7 +161,9 @@ class Uninstall:
             if fewest is None or len(left) < fewest:
                 fewest, progressed = len(left), clock()
             elif clock() - progressed > _STALL_SECONDS:
-                holders = some({name for each in left for name in each.metadata.finalizers})
+                holders = some_of(
+                    sorted({name for each in left for name in each.metadata.finalizers})
+                )
                 raise UserError(
                     f"some {type.name} are held by finalizers that are not ours ({holders}); "
                     "remove those, then run this again"
@@ -211,7 +204,7 @@ class Uninstall:
             await self._delete(CLUSTERS, cluster.key)
         await self._delete(CONFIGS, (host.system_namespace, CONFIG_NAME))
         if self.neighbours:
-            self.changes.notes.append(f"the CRDs stay, for {some(self.neighbours)}")
+            self.changes.notes.append(f"the CRDs stay, for {some_of(sorted(self.neighbours))}")
             return
         for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
             if not self.changes.dry_run:
@@ -232,7 +225,7 @@ class Uninstall:
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
             raise UserError(
-                f"the CRDs {some(names)} are still being deleted; "
+                f"the CRDs {some_of(sorted(names))} are still being deleted; "
                 "look for finalizers on their objects, then run this again"
             ) from None
 

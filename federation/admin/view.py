@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -11,6 +10,7 @@ import msgspec
 
 from federation.admin.lookup import NotFound, find_type
 from federation.admin.members import Member, ask, explained
+from federation.admin.naming import by_name
 from federation.errors import UserError
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
@@ -35,10 +35,10 @@ class Question:
     """Whole objects, not the server's table. Only then does a Secret's data leave its cluster."""
 
     def query(self, resource: Resource) -> Query:
-        by_name = self.name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", self.name)
+        named = self.name and by_name(self.name)
         selectors = {
             "labelSelector": self.label_selector,
-            "fieldSelector": ",".join(filter(None, [by_name, self.field_selector])),
+            "fieldSelector": ",".join(filter(None, [named, self.field_selector])),
         }
         return Query(resource, self.namespace, selectors)
 

@@ -26,7 +26,7 @@ class Standing:
 
 def lags(found: Found) -> list[str]:
     """What status says is amiss: first with the resource, then in each member."""
-    if not found.observed:
+    if not found.resource.observed:
         generation = found.resource.metadata.generation
         return [f"the controller has not yet reported on generation {generation}"]
     reasons = []
@@ -44,13 +44,18 @@ def standing_of(found: Found, ready: bool) -> Standing:
     if found.resource.deleting:
         return Standing(found, "waiting", ["it is being deleted", *lags(found)])
     goal = READY if ready and found.status.condition(READY) else PROPAGATION
-    if found.observed and _holds(found, goal):
+    if found.resource.observed and _holds(found, goal):
         return Standing(found, "ready" if goal == READY else "propagated")
     reasons = lags(found)
     condition = found.status.condition(READY)
-    if found.observed and condition and condition.message and (found.status.rollout or not reasons):
+    if (
+        found.resource.observed
+        and condition
+        and condition.message
+        and (found.status.rollout or not reasons)
+    ):
         reasons.insert(0, f"{condition.reason}: {condition.message}")
-    stalled = ready and found.observed and _holds(found, "Stalled")
+    stalled = ready and found.resource.observed and _holds(found, "Stalled")
     return Standing(found, "stalled" if stalled else "waiting", reasons)
 
 

@@ -12,7 +12,7 @@ from federation.admin.feed import Found
 from federation.admin.scene import Scene, ailment, is_drained, is_paused
 from federation.admin.wait import standing_of
 from federation.api.cluster import Cluster
-from federation.api.federated import ClusterEntry, Condition, Health, Reason, State
+from federation.api.federated import ClusterEntry, Condition, Health, State
 from federation.api.rollout import Phase, RolloutStatus
 from federation.cli.output import Cell, styled
 from federation.cli.screen import GAP, Block, Table, without_empty
@@ -176,11 +176,11 @@ def _summary(found: Found) -> list[Cell]:
 
 
 def _notes(found: Found) -> Cell:
-    problem, rollout = _problem(found), found.status.rollout
+    problem, rollout = found.problem, found.status.rollout
     notes = [
         "deleting" * found.resource.deleting,
         "paused" * _is_paused(found),
-        "" if found.observed else "not yet observed",
+        "" if found.resource.observed else "not yet observed",
         problem.reason if problem else "",
         _rollout_note(rollout) if rollout and rollout.message else "",
     ]
@@ -199,7 +199,7 @@ def _rollout_note(rollout: RolloutStatus) -> str:
 
 def _detail(scene: Scene, found: Found) -> list[Block]:
     metadata, status = found.resource.metadata, found.status
-    lag = "" if found.observed else f", observed {status.observed_generation}"
+    lag = "" if found.resource.observed else f", observed {status.observed_generation}"
     facts: dict[str, list[Cell]] = {
         "Generation": [f"{metadata.generation}{lag}"],
         "Deleting": [f"since {metadata.deletion_timestamp}"] * found.resource.deleting,
@@ -256,7 +256,8 @@ def _placement(scene: Scene, found: Found) -> Table:
 
 
 def _verdicts(scene: Scene, found: Found) -> dict[str, Verdict]:
-    return explain(found.resource, scene.situation(found, scene.sites())) if scene.plannable else {}
+    situation = scene.moment().situation(found.config, found.resource)
+    return explain(found.resource, situation) if scene.plannable else {}
 
 
 def _alerts(scene: Scene, resources: list[Found]) -> list[Block]:
@@ -276,12 +277,6 @@ def _alerts(scene: Scene, resources: list[Found]) -> list[Block]:
             alerts.append(f"  Undo the change, or review them with `federation approve {name}`.")
     lines: list[Block] = [[styled(alert, "yellow")] for alert in alerts]
     return [[], *lines] if lines else []
-
-
-def _problem(found: Found) -> Condition | None:
-    """What is wrong with the resource as a whole."""
-    condition = found.status.condition(PROPAGATION)
-    return condition if condition and condition.reason not in ("", Reason.CHECK_CLUSTERS) else None
 
 
 def _is_paused(found: Found) -> bool:

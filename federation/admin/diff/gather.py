@@ -1,66 +1,50 @@
 """Reads from the host what a bundle bears on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
 
 from federation.admin.apply import Step
-from federation.admin.diff.outlook import Case, Moment, Outlook
+from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.federate.kinds import Kinds
 from federation.admin.host import Host
+from federation.admin.moment import Moment
 from federation.admin.parallel import in_parallel
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
 from federation.api.federated import Federated
 from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.controllers.settings import Settings
 from federation.errors import UserError
-from federation.fleet.member import identify
 from federation.objects import Json, Key, Object, Resource
 from federation.plan.names import is_namespace
-from federation.plan.placement import Sites
-from federation.plan.sites import as_reported, paused_lanes
 
 T = TypeVar("T", bound=Object)
 
 
 async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook:
-    config = await host.client.read(CONFIGS, (host.system_namespace, CONFIG_NAME), Config)
-    settings = Settings(host.system_namespace, config.spec if config else ConfigSpec())
-    known_by = settings.only_namespace or "kube-system"
-    federation = settings.config.identity or await identify(host.client, known_by)
-    if not federation:
-        raise UserError(f"cannot read namespace {known_by}, which names this federation; get that")
-
-    clusters = {cluster.key: cluster for cluster in await host.clusters()}
-    edited = {
-        k: c for k, c in _given(steps, CLUSTERS, Cluster).items() if k[0] == host.system_namespace
-    }
-    before = _members(clusters)
-    after = _members(clusters | edited)
-    cases = await _cases(host, settings, steps, kinds, members_differ=before != after)
+    settings = await host.settings()
+    federation = await host.identity(settings)
+    live = await host.clusters()
+    given = [c for c in _given(steps, CLUSTERS, Cluster) if c.key[0] == host.system_namespace]
+    edited = {cluster.key: cluster for cluster in (*live, *given)}.values()
+    differ = Moment.of(settings, live, (), ()) != Moment.of(settings, edited, (), ())
+    cases = await _cases(host, settings, steps, kinds, members_differ=differ)
 
     homes = {case.resource.metadata.namespace for case in cases} - {""}
     namespaces = await _namespaces(host, kinds, homes)
-    preferences: dict[Key, Preference] = {}
-    new_preferences: dict[Key, Preference] = {}
+    new_namespaces = namespaces + [case.resource for case in cases if is_namespace(case.target)]
+    preferences: list[Preference] = []
     if settings.config.enabled("SchedulerPreferences"):
         found = await in_parallel(lambda home: host.listed(PREFERENCES, Preference, home), homes)
-        preferences = {each.key: each for listed in found for each in listed}
-        new_preferences = preferences | _given(steps, PREFERENCES, Preference)
-    new_namespaces = namespaces | {
-        case.resource.metadata.name: case.resource
-        for case in cases
-        if is_namespace(case.target) and len({*case.resource.key}) == 1
-    }
+        preferences = [each for listed in found for each in listed]
+    new_preferences = preferences + _given(steps, PREFERENCES, Preference)
     return Outlook(
-        settings,
         federation,
         cases,
-        Moment(*before, namespaces, {k: p.spec for k, p in preferences.items() if p.spec}),
-        Moment(*after, new_namespaces, {k: p.spec for k, p in new_preferences.items() if p.spec}),
+        Moment.of(settings, live, namespaces, preferences),
+        Moment.of(settings, edited, new_namespaces, new_preferences),
     )
 
 
@@ -104,29 +88,22 @@ def _read(body: Json, as_: type[T]) -> T:
     return msgspec.json.decode(msgspec.json.encode(body), type=as_)
 
 
-def _given(steps: Sequence[Step], resource: Resource, as_: type[T]) -> dict[Key, T]:
-    given = {}
+def _given(steps: Sequence[Step], resource: Resource, as_: type[T]) -> list[T]:
+    given = []
     for step in (step for step in steps if step.resource.name == resource.name):
         try:
-            given[step.entry.namespace, step.entry.name] = _read(
-                step.result or step.entry.body, as_
-            )
+            given.append(_read(step.result or step.entry.body, as_))
         except msgspec.ValidationError as error:
             raise UserError(f"{step.entry.where}: not a valid {resource.kind}: {error}") from None
     return given
 
 
-def _members(clusters: Mapping[Key, Cluster]) -> tuple[Sites, frozenset[str]]:
-    sites = as_reported(clusters.values())
-    return sites, paused_lanes(sites, clusters.values())
-
-
-async def _namespaces(host: Host, kinds: Kinds, names: set[str]) -> dict[str, Federated]:
+async def _namespaces(host: Host, kinds: Kinds, names: set[str]) -> list[Federated]:
     config = next((c for c in kinds.configs if is_namespace(c.spec.target_type.resource)), None)
     if config is None:
-        return {}
+        return []
     resource = config.spec.federated_type.resource
     found = await in_parallel(
         lambda name: host.client.read(resource, (name, name), Federated), names
     )
-    return {each.metadata.name: each for each in found if each}
+    return [each for each in found if each]

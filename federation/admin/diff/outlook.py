@@ -6,25 +6,21 @@ from dataclasses import dataclass, replace
 import msgspec
 from msgspec import Raw, structs
 
-from federation.api.federated import Federated, Schedule, Spec, State
+from federation.admin.moment import NO_SCHEMA, Moment
+from federation.api.federated import Federated, Schedule, Spec
 from federation.api.rollout import Phase
-from federation.api.scheduling import PreferenceSpec
 from federation.api.typeconfig import TypeConfig
-from federation.controllers.settings import Settings
 from federation.errors import UserError
-from federation.objects import Key, Resource
+from federation.objects import Resource
 from federation.plan.decide import candidates, decide
 from federation.plan.decision import Decision, Situation
 from federation.plan.intents import Hold
 from federation.plan.merge import Schema
-from federation.plan.placement import Sites
 from federation.plan.replicas import Running, distribute
 from federation.plan.rollout import content_of, stages_of, validate
 
 Schemas = Mapping[tuple[str, Resource], Schema | Hold]
 """By member and type."""
-
-_NO_SCHEMA = Hold(State.APPLY_OVERRIDES_FAILED, "the member's schema is not at hand")
 
 
 @dataclass(frozen=True)
@@ -43,23 +39,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Moment:
-    """What decisions depend on, before or after the bundle."""
-
-    sites: Sites
-    paused_members: frozenset[str]
-    namespaces: dict[str, Federated]
-    preferences: dict[Key, PreferenceSpec]
-
-    def preference(self, case: Case) -> PreferenceSpec | None:
-        found = self.preferences.get(case.resource.key)
-        kind = case.config.spec.federated_type.kind
-        return found if found and found.target_kind == kind else None
-
-
-@dataclass(frozen=True)
 class Outlook:
-    settings: Settings
     federation: str
     cases: list[Case]
     before: Moment
@@ -79,7 +59,7 @@ class Outlook:
 
         def note(member: str, resource: Resource) -> Hold:
             needed.add((member, resource))
-            return _NO_SCHEMA
+            return NO_SCHEMA
 
         for case in self.cases:
             self._decide(case, replace(self._situation(case, self.after, {}), schemas=note))
@@ -110,11 +90,14 @@ class Outlook:
 
     def _decide(self, case: Case, situation: Situation) -> Decision:
         resource = _rolled_out(case.resource)
-        if preference := self.after.preference(case):
+        if preference := self.after.preference(case.config, case.resource):
             names = candidates(resource, situation, preference.intersect_with_cluster_selector)
             status = resource.read_status()
             counts = status.schedule.replicas if status.schedule else {}
-            if names and (preference != self.before.preference(case) or names != counts.keys()):
+            if names and (
+                preference != self.before.preference(case.config, case.resource)
+                or names != counts.keys()
+            ):
                 # Taking it that the replicas scheduled so far are running.
                 running = {name: Running(counts.get(name, 0)) for name in names}
                 status.schedule = Schedule(distribute(preference, resource.key, running), "")
@@ -122,20 +105,10 @@ class Outlook:
         return decide(resource, situation)
 
     def _situation(self, case: Case, moment: Moment, schemas: Schemas) -> Situation:
-        return Situation(
-            self.federation,
-            case.target,
-            moment.sites,
-            lambda member, resource: schemas.get((member, resource), _NO_SCHEMA),
-            moment.namespaces.get(case.resource.metadata.namespace),
-            namespace_required=not self.settings.only_namespace,
-            system_namespace=self.settings.system_namespace,
-            adopt=self.settings.config.sync_controller.adopt_resources == "Enabled",
-            enabled=case.config.spec.propagation == "Enabled",
-            paused=self.settings.config.paused,
-            paused_members=moment.paused_members,
-            has_preference=moment.preference(case) is not None,
-        )
+        def schema(member: str, resource: Resource) -> Schema | Hold:
+            return schemas.get((member, resource), NO_SCHEMA)
+
+        return moment.situation(case.config, case.resource, self.federation, schema)
 
 
 def _staged(resource: Federated) -> Spec | None:

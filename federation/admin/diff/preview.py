@@ -69,7 +69,10 @@ async def preview(
     changes += await in_parallel(
         rehearsal.try_out, [o for o in orders if not is_container(o.case.target)]
     )
-    limits, held = outlook.settings.config.deletion_budget, member.cluster.status.held_removals
+    limits, held = (
+        outlook.after.settings.config.deletion_budget,
+        member.cluster.status.held_removals,
+    )
     removals = rehearsal.removals
     allowed = Budget(limits, held).judge(list(removals.values()), "", time.monotonic())
     advice = f"held for `federation approve {member.name}`"

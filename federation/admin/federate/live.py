@@ -14,16 +14,10 @@ from federation.admin.host import Host
 from federation.admin.manifests import Document
 from federation.admin.members import ask, connect
 from federation.admin.parallel import in_parallel
-from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, Json, Resource
-
-
-async def is_namespace_scoped(host: Host) -> bool:
-    config = await host.client.read(CONFIGS, (host.system_namespace, CONFIG_NAME), Config)
-    return config is not None and config.spec.scope == "Namespaced"
 
 
 async def from_files(
@@ -45,7 +39,7 @@ async def from_files(
                 f"no cluster that answers serves {type_of(document.body)}; "
                 "check the spelling, and add its CRD to the input or enable its type"
             )
-    scoped = await is_namespace_scoped(host)
+    scoped = bool((await host.settings()).only_namespace)
     request = replace(
         request,
         namespace=request.namespace or host.context.namespace,
@@ -88,7 +82,7 @@ async def from_host(
     # What others own is the bulk of a namespace, and leaving it out is no news.
     documents = [Document(b, "") for b in bodies if not b["metadata"].get("ownerReferences")]
     made = bundle(documents, kinds, request, autoscalers)
-    check_compatible(kinds.added, {}, await is_namespace_scoped(host))
+    check_compatible(kinds.added, {}, bool((await host.settings()).only_namespace))
     if contents:
         made.notices += [
             f"left out all of {group}: its API server does not answer"

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from federation.admin.apply import Step
-from federation.admin.federate.live import is_namespace_scoped
 from federation.admin.federate.portable import at
 from federation.admin.host import Host
 from federation.api.federated import Placement
@@ -23,7 +22,7 @@ async def shortfalls(host: Host, steps: Sequence[Step]) -> list[str]:
     }
     placed = [step for step in steps if at(step.entry.body, "spec", "placement")]
     warnings = [warning for step in placed for warning in _surprises(step, sites)]
-    if await is_namespace_scoped(host):
+    if (await host.settings()).only_namespace:
         if any(step.entry.namespace != host.system_namespace for step in placed):
             warnings.append(f"this control plane reads only {host.system_namespace}; use -n")
         return list(dict.fromkeys(warnings))

@@ -80,10 +80,7 @@ def get(
             namespaced = await view(members, question, printer, watch)
         return f" in namespace {within}" if within and namespaced else ""
 
-    try:
-        where = on_host(path, context, system_namespace, command)
-    except* BrokenPipeError as closed:
-        raise closed.exceptions[0] from None  # Alone, it is one that typer ends quietly on.
+    where = on_host(path, context, system_namespace, command)
     if name and not (printer.count or printer.failed):
         raise UserError(f"{kind} {name!r} not found{where} in any member")
     printer.finish()

@@ -42,7 +42,8 @@ def _command(setting: bool | None) -> Callable[..., None]:
         system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
         from federation.admin.host import Host, on_host
-        from federation.admin.orphaning import locate, orphans, set_orphaning
+        from federation.admin.naming import locate
+        from federation.admin.switches import orphans, set_orphaning
         from federation.cli import output
 
         wanted = type_and_name(type_, name)
@@ -52,7 +53,7 @@ def _command(setting: bool | None) -> Callable[..., None]:
             if setting is None:
                 output.say("Enabled" if orphans(found) else "Disabled")
                 return
-            await set_orphaning(host, resource, found.key, setting, dry_run)
+            await set_orphaning(host, resource, found, setting, dry_run)
             fate = "keep running when it is deleted" if setting else "are deleted with it"
             suffix = " (dry run)" if dry_run else ""
             output.say(f"The copies of {resource.kind}/{found.metadata.name} {fate}{suffix}.")

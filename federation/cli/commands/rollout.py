@@ -155,9 +155,9 @@ def _switch(verb: str) -> Callable[..., None]:
         context: HostContext = None,
         system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin import pausing
+        from federation.admin import switches
         from federation.admin.host import Host, on_host
-        from federation.admin.orphaning import locate
+        from federation.admin.naming import locate
         from federation.cli import output
 
         if everything == bool(type_) or (everything and namespace):
@@ -165,13 +165,13 @@ def _switch(verb: str) -> Callable[..., None]:
 
         async def run(host: Host) -> tuple[str, bool]:
             if not type_:
-                return "the federation", await pausing.everything(host, verb == "pause", dry_run)
+                return "the federation", await switches.everything(host, verb == "pause", dry_run)
             kind, wanted = type_and_name(type_, name)
             if kind.lower() in _MEMBER_TYPES:
-                resource, found = await pausing.member(host, wanted)
+                resource, found = await switches.member(host, wanted)
             else:
                 resource, found = await locate(host, kind, wanted, namespace)
-            act = pausing.pause if verb == "pause" else pausing.resume
+            act = switches.pause if verb == "pause" else switches.resume
             return f"{resource.kind}/{wanted}", await act(host, resource, found, dry_run)
 
         what, changed = on_host(kubeconfig, context, system_namespace, run)

@@ -61,7 +61,7 @@ def status(
         named = any(selection.name for selection in selections)
         scene = Scene(host, selections)
         if named:
-            await scene.include_namespaces()
+            await scene.prepare_to_plan()
 
         def view() -> list[screen.Block]:
             console = output.console()
@@ -89,7 +89,4 @@ def status(
                     update(view())
                     await scene.feed.changed(_REFRESH_SECONDS)
 
-    try:
-        on_host(path, context, system_namespace, command)
-    except* BrokenPipeError as closed:
-        raise closed.exceptions[0] from None  # Alone, it is one that typer ends quietly on.
+    on_host(path, context, system_namespace, command)

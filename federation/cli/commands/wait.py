@@ -81,7 +81,9 @@ def wait(
             output.say(f"  and {len(more)} more", stderr=True)
     goal = "ready" if ready else "propagated"
     outcome = "stalled" if stalled else f"not {goal} after {timeout}"
-    command_ = f"status {behind[0].found.full_name}" if behind[0].found.observed else "doctor"
+    command_ = (
+        f"status {behind[0].found.full_name}" if behind[0].found.resource.observed else "doctor"
+    )
     raise UserError(f"{len(behind)} of {len(standings)} {outcome}; see `federation {command_}`")
 
 

@@ -1,13 +1,15 @@
-"""Pausing and resuming, by marks that re-applying a manifest leaves alone."""
+"""Pausing, resuming and orphaning, by marks that re-applying a manifest leaves alone."""
 
 from federation.admin.host import Host
 from federation.api import markers
 from federation.api.cluster import CLUSTERS
-from federation.api.config import CONFIG_NAME, CONFIGS, Config
+from federation.api.config import CONFIGS
 from federation.api.federated import Federated
 from federation.errors import UserError
 from federation.kube.client import METADATA
 from federation.objects import Json, Object, Resource
+from federation.plan.intents import Release
+from federation.plan.removal import removal_of
 
 
 async def pause(host: Host, resource: Resource, found: Object, dry_run: bool) -> bool:
@@ -20,8 +22,7 @@ async def pause(host: Host, resource: Resource, found: Object, dry_run: bool) ->
 
 async def resume(host: Host, resource: Resource, found: Object, dry_run: bool) -> bool:
     """Lifts a pause; where there is none, starts a failed rollout again."""
-    whole = await host.client.read(resource, found.key, Federated)
-    state = whole.read_status().rollout if whole else None
+    state = found.read_status().rollout if isinstance(found, Federated) else None
     if markers.is_set(found.metadata.annotations, markers.PAUSED):
         await annotate(host, resource, found, {markers.PAUSED: None}, dry_run)
     elif state and state.failed:
@@ -33,6 +34,17 @@ async def resume(host: Host, resource: Resource, found: Object, dry_run: bool) -
     return True
 
 
+def orphans(found: Federated) -> bool:
+    """Whether its copies outlive it."""
+    return isinstance(removal_of(found), Release)
+
+
+async def set_orphaning(
+    host: Host, resource: Resource, found: Object, enabled: bool, dry_run: bool
+) -> None:
+    await annotate(host, resource, found, {markers.ORPHAN: "true" if enabled else None}, dry_run)
+
+
 async def member(host: Host, name: str) -> tuple[Resource, Object]:
     if found := await host.client.read(CLUSTERS, (host.system_namespace, name), Object, METADATA):
         return CLUSTERS, found
@@ -40,13 +52,12 @@ async def member(host: Host, name: str) -> tuple[Resource, Object]:
 
 
 async def everything(host: Host, paused: bool, dry_run: bool) -> bool:
-    key = host.system_namespace, CONFIG_NAME
-    config = await host.client.read(CONFIGS, key, Config)
+    config = await host.config()
     if config is None:
         raise UserError("the host has no KubeFedConfig; run `federation install`")
     if config.spec.paused != paused:
         patch = {"spec": {"paused": paused or None}}
-        await host.client.patch(CONFIGS, key, patch, params=_params(dry_run))
+        await host.client.patch(CONFIGS, config.key, patch, params=_params(dry_run))
     return config.spec.paused != paused
 
 
