@@ -9,9 +9,9 @@ import msgspec
 
 from federation.admin.changes import Changes, Outcome
 from federation.admin.definitions import define
-from federation.admin.federate.bundle import CRD, Entry, label_of
-from federation.admin.federate.kinds import Kinds
-from federation.admin.federate.portable import at, type_of
+from federation.admin.federate.entries import Entry
+from federation.admin.federate.kinds import CRD, Kinds
+from federation.admin.federate.portable import at, label_of, type_of
 from federation.admin.host import Host, advice
 from federation.admin.parallel import in_parallel
 from federation.controllers.sync.failures import describe

@@ -14,11 +14,11 @@ from federation.admin.membership import (
     Grant,
     Record,
     account_for,
-    check_name,
     has_own_secret,
     record_of,
     sharers,
 )
+from federation.admin.spelling import check_name
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import Config
 from federation.api.durations import seconds

@@ -28,7 +28,7 @@ from federation.kube.watch import Query
 from federation.objects import Object, Resource
 from federation.plan.decide import decide
 from federation.plan.decision import Decision
-from federation.plan.status import PROPAGATION
+from federation.plan.status import PAUSED, PROPAGATION
 
 T = TypeVar("T", bound=Object)
 
@@ -60,6 +60,11 @@ class Found:
         namespace = self.resource.metadata.namespace
         implied = not namespace or self.name == f"namespace/{namespace}"
         return self.name if implied else f"{self.name} -n {namespace}"
+
+    @property
+    def paused(self) -> bool:
+        """By itself, with its namespace, or with the whole federation."""
+        return self.resource.paused or self.status.condition(PAUSED) is not None
 
     @property
     def problem(self) -> Condition | None:

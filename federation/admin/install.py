@@ -9,16 +9,8 @@ from dataclasses import dataclass
 from federation.admin import lookup
 from federation.admin.changes import Changes
 from federation.admin.definitions import define, is_ours, read_crd
-from federation.admin.enable import (
-    Choices,
-    Definition,
-    Directive,
-    check_compatible,
-    create,
-    create_type_config,
-    fits_one_namespace,
-    resolve,
-)
+from federation.admin.directives import Choices, Definition, Directive, resolve
+from federation.admin.enable import check_compatible, create, create_type_config, fits_one_namespace
 from federation.admin.host import Host
 from federation.admin.kubefed import refuse_beside_kubefed
 from federation.api.config import CONFIG_NAME, CONFIGS, Config, Scope

@@ -1,5 +1,6 @@
 """Finds a KubeFed that is still at work on the host."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from msgspec import field
@@ -37,13 +38,17 @@ class _Webhooks(Object):
     webhooks: list[_Webhook] = []
 
 
-async def refuse_beside_kubefed(client: Client, namespaces: set[str], changes: Changes) -> None:
+async def find_kubefed(client: Client, namespaces: Iterable[str]) -> list[Obstacle]:
     """Every KubeFed on the host counts, since all control planes share the CRDs."""
-    obstacles = changes.obstacles
+    obstacles = []
     for namespace in sorted(namespaces):
         obstacles += await _deployments(client, namespace) or await _lock(client, namespace)
-    obstacles += await _webhooks(client)
-    if obstacles:
+    return obstacles + await _webhooks(client)
+
+
+async def refuse_beside_kubefed(client: Client, namespaces: set[str], changes: Changes) -> None:
+    changes.obstacles = await find_kubefed(client, namespaces)
+    if changes.obstacles:
         raise UserError(
             "KubeFed is still active on this host, so nothing was changed; "
             "take the steps above, then run this again"

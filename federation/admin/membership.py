@@ -1,6 +1,5 @@
 """What `join` leaves behind for a later `join` or `unjoin` to find."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal
@@ -9,6 +8,7 @@ import msgspec
 
 from federation.admin.grants import Account
 from federation.admin.host import Host, advice
+from federation.admin.spelling import as_name, check_name
 from federation.api.cluster import Cluster
 from federation.errors import UserError
 from federation.fleet.credentials import PROXY_URL, SERVER_NAME, TOKEN
@@ -18,8 +18,6 @@ from federation.objects import SECRETS, Json, Wire
 
 JOINED_WITH = "federation.k8s.io/joined-with"
 Grant = Literal["all", "enabled-types"]
-
-_LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 
 
 class Record(Wire):
@@ -54,9 +52,7 @@ def account_for(host: Host, name: str, host_name: str | None, record: Record) ->
         check_name(host_name, "--host-cluster-name")
     check_name(name, "a member's name")
     # The contexts that EKS and GKE write hold characters that a name cannot.
-    words = re.findall(_LABEL, host.context.name.lower())
-    from_context = host.context.name if _is_name(host.context.name) else "-".join(words)
-    account = record.account or f"{name}-{host_name or from_context or 'host'}"
+    account = record.account or f"{name}-{host_name or as_name(host.context.name) or 'host'}"
     check_name(account, "the service account's name")
     return Account(host.system_namespace, account)
 
@@ -67,17 +63,6 @@ def revocation(name: str, account: Account) -> str:
         f"federation unjoin {name} --cluster-context CONTEXT --host-cluster-name "
         f"{account.name.removeprefix(f'{name}-')} --kubefed-namespace {account.namespace}"
     )
-
-
-def _is_name(text: str) -> bool:
-    return len(text) <= 253 and bool(re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text))
-
-
-def check_name(text: str, what: str) -> None:
-    if not _is_name(text):
-        raise UserError(
-            f"{text!r} cannot be {what}; use up to 253 lowercase letters, digits, '-' and '.'"
-        )
 
 
 def sharers(secret: str, name: str, clusters: Iterable[Cluster]) -> list[str]:

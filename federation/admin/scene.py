@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from federation.admin.feed import Feed
+from federation.admin.feed import Feed, Found
 from federation.admin.host import Host
 from federation.admin.kubefed import seconds_left
 from federation.admin.members import joined_as
@@ -20,6 +20,7 @@ from federation.errors import UserError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Lock
 from federation.kube.watch import Query
+from federation.plan.explain import Verdict, explain
 from federation.plan.names import is_namespace
 from federation.plan.placement import Sites
 from federation.plan.sites import as_reported
@@ -102,6 +103,11 @@ class Scene:
         clusters = (self.members or {}).values()
         namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
         return Moment.of(self.settings, clusters, namespaces, preferences)
+
+    def verdicts(self, found: Found) -> dict[str, Verdict]:
+        """Why each member is or is not selected. Empty where that cannot be told."""
+        situation = self.moment().situation(found.config, found.resource)
+        return explain(found.resource, situation) if self.plannable else {}
 
 
 def is_paused(cluster: Cluster) -> bool:

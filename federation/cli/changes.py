@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from federation.admin.changes import Changes
 from federation.cli import output
 
-_STYLES = {"created": "green", "configured": "yellow", "unchanged": "dim", "deleted": "red"}
+_STYLES = {"created": "green", "configured": "yellow", "deleted": "red"}
+
+
+def say_outcome(name: str, outcome: str, dry_run: bool) -> None:
+    painted = output.styled(outcome, _STYLES.get(outcome, "dim"))
+    output.say(f"{name} ", painted, " (dry run)" * dry_run)
 
 
 @contextmanager
@@ -17,9 +22,8 @@ def reported(activity: str, dry_run: bool) -> Iterator[Changes]:
         with output.progress(activity):
             yield changes
     finally:
-        suffix = " (dry run)" if dry_run else ""
         for name, outcome in changes.outcomes.items():
-            output.say(f"{name} ", output.styled(outcome, _STYLES[outcome]), suffix)
+            say_outcome(name, outcome, dry_run)
         for note in changes.notes:
             output.note(note)
         for warning in changes.warnings:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from federation.errors import UserError
 
@@ -56,6 +56,17 @@ Files = Annotated[
     ),
 ]
 Recursive = Annotated[bool, Option("--recursive", "-R", help="Read the folders within folders.")]
+Resources = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[KIND[/NAME]]...",
+        help="As for kubectl. Default: every federated resource in the namespace.",
+        show_default=False,
+    ),
+]
+MemberName = Annotated[str, Argument(metavar="NAME", help="A member.", show_default=False)]
+Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="How long to wait.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 
 
 def type_and_name(first: str, second: str | None) -> tuple[str, str]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 
+import msgspec
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
@@ -16,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 Cell = str | Text
-_GAP = 3
+GAP = 3
 
 
 @cache
@@ -39,7 +40,7 @@ def say(*parts: Cell, stderr: bool = False) -> None:
     """One line of the command's result. The parts are joined without spaces."""
     target = console(stderr)
     if target.is_terminal:
-        target.print(Text.assemble(*map(_text, parts)), soft_wrap=True)
+        target.print(Text.assemble(*map(as_text, parts)), soft_wrap=True)
     else:
         print("".join(map(_plain, parts)), file=target.file, flush=True)
 
@@ -57,18 +58,22 @@ def error(text: str) -> None:
     say(styled("error: ", "bold red"), text, stderr=True)
 
 
-def data(text: str | bytes) -> None:
+def data(text: str) -> None:
     """YAML or JSON for another program: UTF-8 whatever the locale, and otherwise untouched."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode() if isinstance(text, str) else text)
+    sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value), indent=4).decode() + "\n"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Aligned columns, as kubectl prints them. Nothing is cut off, and thousands are quick."""
     lines = [[styled(header, "bold") for header in headers], *rows]
     texts = [[_plain(cell) for cell in line] for line in lines]
-    widths = [max(map(cell_len, column)) + _GAP for column in zip(*texts, strict=True)]
+    widths = [max(map(cell_len, column)) + GAP for column in zip(*texts, strict=True)]
     paint = _painter()
     for line, plain in zip(lines, texts, strict=True):
         cells = zip(line, plain, widths, strict=True)
@@ -78,11 +83,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 def grid(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
     """The same columns folded to the terminal's width, for a live display or long messages."""
-    folded = Table(box=None, pad_edge=False, padding=(0, _GAP, 0, 0), header_style="bold")
+    folded = Table(box=None, pad_edge=False, padding=(0, GAP, 0, 0), header_style="bold")
     for header in headers:
         folded.add_column(styled(header), overflow="fold")
     for row in rows:
-        folded.add_row(*map(_text, row))
+        folded.add_row(*map(as_text, row))
     return folded
 
 
@@ -108,7 +113,7 @@ def _plain(cell: Cell) -> str:
     return printable(cell if isinstance(cell, str) else cell.plain)
 
 
-def _text(cell: Cell) -> Text:
+def as_text(cell: Cell) -> Text:
     return styled(cell) if isinstance(cell, str) else cell
 
 

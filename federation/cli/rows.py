@@ -12,7 +12,6 @@ from federation.errors import UserError
 from federation.objects import Json
 
 CLUSTER = "federation.k8s.io/cluster"
-_GAP = 3
 
 
 class Printer:
@@ -26,7 +25,7 @@ class Printer:
         self._events = events
         self._listed: list[Row] = []
         self._headers: list[str] = []
-        self._widths = {"EVENT": len("MODIFIED") + _GAP}
+        self._widths = {"EVENT": len("MODIFIED") + output.GAP}
 
     def show(self, rows: list[Row]) -> None:
         self.count += len(rows)
@@ -57,7 +56,7 @@ class Printer:
         if self._style == "yaml":
             output.data(to_yaml([document]))
         else:
-            output.data(json.dumps(document, indent=4, ensure_ascii=False) + "\n")
+            output.data(output.to_json(document))
 
     def _origin(self, row: Row) -> list[tuple[str, str]]:
         cells = [("EVENT", row.change)] if self._events else []
@@ -70,7 +69,7 @@ class Printer:
         """Columns only widen, and a member whose columns differ gets headers of its own."""
         lines = [self._origin(row) + self._cells(row) for row in rows]
         for header, text in (cell for line in lines for cell in line):
-            width = max(cell_len(header), cell_len(text)) + _GAP
+            width = max(cell_len(header), cell_len(text)) + output.GAP
             self._widths[header] = max(self._widths.get(header, 0), width)
         for line in lines:
             if (headers := [header for header, _ in line]) != self._headers:

@@ -9,9 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from federation.cli import output
-from federation.cli.output import Cell
-
-GAP = 3
+from federation.cli.output import GAP, Cell, as_text
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ def _fitted(blocks: Sequence[Block], height: int) -> RenderableType:
     parts: list[RenderableType] = []
     for index, block in enumerate(blocks):
         if not isinstance(block, Table):
-            parts.append(Text.assemble(*map(_text, block)))
+            parts.append(Text.assemble(*map(as_text, block)))
             continue
         rows = block.rows
         if index == longest and excess > 0:
@@ -83,7 +81,10 @@ def _fitted(blocks: Sequence[Block], height: int) -> RenderableType:
 
 def _cropped(headers: list[str], rows: list[list[Cell]]) -> RenderableType:
     """One line for each row, cut off at the edge of the screen."""
-    lines = [[output.styled(h, "bold") for h in headers], *(list(map(_text, row)) for row in rows)]
+    lines = [
+        [output.styled(h, "bold") for h in headers],
+        *(list(map(as_text, row)) for row in rows),
+    ]
     widths = [max(cell.cell_len for cell in column) + GAP for column in zip(*lines, strict=True)]
     cropped = []
     for line in lines:
@@ -91,10 +92,6 @@ def _cropped(headers: list[str], rows: list[list[Cell]]) -> RenderableType:
         cropped.append(Text.assemble(*padded, no_wrap=True, overflow="ellipsis"))
         cropped[-1].rstrip()
     return Group(*cropped)
-
-
-def _text(cell: Cell) -> Text:
-    return output.styled(cell) if isinstance(cell, str) else cell
 
 
 @contextmanager

@@ -83,6 +83,7 @@ def test_bash_completes_with_the_printed_script(tmp_path):
         ("federate -n=shop -o=yaml --selector=a=b", "federate -n shop -o yaml --selector=a=b"),
         ("federate --contents=true -t=false -c=maybe", "federate --contents -c=maybe"),
         ("orphaning-deletion enable --dry-run=server", "orphaning-deletion enable --dry-run"),
+        ("unjoin a --force=true --dry-run=false", "unjoin a --force"),
         ("apply --dry-run=none --clusters=false", "apply --clusters=false"),
     ],
 )

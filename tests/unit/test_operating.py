@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from federation.admin.approve import Tie, held_set
-from federation.admin.doctor import lapsing
+from federation.admin.doctor.members import lapsing
 from federation.admin.feed import Found
 from federation.admin.naming import split
 from federation.admin.parallel import in_parallel

@@ -8,7 +8,7 @@ from federation.admin.diff.changes import Change
 from federation.admin.diff.gather import look_ahead
 from federation.admin.diff.outlook import Outlook, Schemas
 from federation.admin.diff.preview import Order, preview, read_schema
-from federation.admin.federate.bundle import Bundle
+from federation.admin.federate.entries import Bundle
 from federation.admin.federate.portable import at
 from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect

@@ -1,88 +1,23 @@
 """Everything that the host needs for a lot of objects, in the order to apply it. No I/O."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from federation.admin.federate import charts
-from federation.admin.federate.kinds import Kinds, defined_by, type_name
+from federation.admin.federate.entries import Bundle, Entry
+from federation.admin.federate.kinds import CRD, Kinds, defined_by
 from federation.admin.federate.policy import Policy
-from federation.admin.federate.portable import at, group_of, template_of, type_of, why_left_out
+from federation.admin.federate.portable import at, label_of, type_of, why_left_out
+from federation.admin.federate.wrapping import pass_through, wrap
 from federation.admin.manifests import Document
-from federation.api import markers
 from federation.api.crds import federated_crd
-from federation.api.defaults import DEFAULT_TYPES
-from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
-from federation.objects import CRDS, NAMESPACES, Json
+from federation.api.typeconfig import TypeConfig
+from federation.objects import Json
 from federation.plan.errors import PlanError
 from federation.plan.names import is_reserved
-from federation.plan.tidy import check_depth
 
-CRD = type_name(CRDS)
-TYPE_CONFIG = type_name(TYPE_CONFIGS)
-
-_NAME = re.compile(r"(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _IN_EVERY_CLUSTER = "default", "kube-system", "kube-public", "kube-node-lease"
 _CREDENTIAL_KEYS = {"token", "tls.key", "value", "kubeconfig"}
-_FOR_THE_RESOURCE = (
-    markers.ADOPT,
-    markers.DELETE_OPTION,
-    markers.ORPHAN,
-    markers.PAUSED,
-    markers.PROTECTED,
-    markers.RECREATE,
-)
-# What others depend on comes first. What intercepts requests comes after all else.
-_STAGES = [
-    "CustomResourceDefinition",
-    "FederatedTypeConfig KubeFedConfig Namespace",
-    "Secret",
-    "KubeFedCluster",
-    "FederatedNamespace",
-    "FederatedCustomResourceDefinition FederatedPriorityClass FederatedStorageClass "
-    "FederatedLimitRange FederatedResourceQuota FederatedNetworkPolicy FederatedServiceAccount "
-    "FederatedClusterRole FederatedRole FederatedClusterRoleBinding FederatedRoleBinding "
-    "FederatedConfigMap FederatedSecret FederatedService ReplicaSchedulingPreference",
-    "*",
-    "FederatedAPIService FederatedMutatingWebhookConfiguration "
-    "FederatedValidatingWebhookConfiguration FederatedValidatingAdmissionPolicyBinding",
-]
-_STAGE_OF = {kind: stage for stage, kinds in enumerate(_STAGES) for kind in kinds.split()}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """One object for the host."""
-
-    body: Json
-    where: str = ""
-    implied: bool = False
-    """It is here only because others need it, so one that exists is good enough."""
-
-    @property
-    def stage(self) -> int:
-        return _STAGE_OF.get(self.body["kind"], _STAGE_OF["*"])
-
-    @property
-    def name(self) -> str:
-        return str(self.body["metadata"]["name"])
-
-    @property
-    def namespace(self) -> str:
-        return str(self.body["metadata"].get("namespace") or "")
-
-    @property
-    def identity(self) -> tuple[str, str, str]:
-        return type_of(self.body), self.namespace, self.name
-
-
-@dataclass
-class Bundle:
-    entries: list[Entry]
-    notices: list[str]
-    kinds: Kinds
 
 
 @dataclass(frozen=True)
@@ -94,31 +29,15 @@ class Request:
     with_namespaces: bool = False
 
 
-def learn_types(documents: Iterable[Document], kinds: Kinds) -> None:
-    for document in documents:
-        if type_of(document.body) == CRD:
-            kinds.learn(defined_by(document))
-        elif type_of(document.body) == TYPE_CONFIG:
-            try:
-                kinds.enable(msgspec.convert(document.body, TypeConfig))
-            except msgspec.ValidationError as error:
-                raise document.error(f"not a valid FederatedTypeConfig: {error}") from None
-
-
 def bundle(
     documents: Sequence[Document], kinds: Kinds, request: Request, autoscalers: Iterable[Json] = ()
 ) -> Bundle:
     """`autoscalers` are those that the caller knows of, beside any among the documents."""
-    learn_types(documents, kinds)
+    kinds.learn_from(documents)
     lot = _Lot(kinds, request, [*autoscalers, *(document.body for document in documents)])
     for document in documents:
         lot.add(document)
     return lot.finish()
-
-
-def label_of(body: Json) -> str:
-    metadata = body["metadata"]
-    return f"{body['kind']}/{metadata.get('name') or metadata.get('generateName') or ''}"
 
 
 class _Lot:
@@ -148,7 +67,8 @@ class _Lot:
         elif not body["metadata"].get("name"):
             raise document.error(f"this {body['kind']} has no metadata.name; give it one")
         elif self._is_for_the_host(body):
-            self._keep(Entry(self._for_the_host(body), document.where))
+            own = pass_through(body, self._namespace(body), self._kinds)
+            self._keep(Entry(own, document.where))
         else:
             try:
                 entry = Entry(self._wrap(body), document.where)
@@ -206,54 +126,10 @@ class _Lot:
             kind = f"{body['spec']['names']['kind']}.{body['spec']['group']}"
         return self._kinds.is_ours(kind)
 
-    def _for_the_host(self, body: Json) -> Json:
-        authored = ("name", "namespace", "labels", "annotations")
-        metadata = {name: value for name in authored if (value := body["metadata"].get(name))}
-        resource = self._kinds.resource_of(body)
-        if resource and not resource.namespaced:
-            metadata.pop("namespace", None)
-        elif group_of(body) == TYPE_CONFIGS.group:
-            metadata.setdefault("namespace", self._kinds.system_namespace)
-        elif body["kind"] == "FederatedNamespace":
-            metadata.setdefault("namespace", metadata["name"])
-        elif resource and self._namespace(body):
-            metadata["namespace"] = self._namespace(body)
-        return {name: v for name, v in body.items() if name != "status"} | {"metadata": metadata}
-
     def _wrap(self, body: Json) -> Json:
-        config, policy = self._kinds.wrapping(body), self._request.policy
-        target, federated = config.spec.target_type.resource, config.spec.federated_type.resource
-        kind, name = body["kind"], charts.storable_name(body)
-        if not _NAME.fullmatch(name):
-            raise PlanError("a federated resource needs a name of a-z, 0-9, - and .; rename it")
-        namespace = self._namespace(body) if target.namespaced else ""
-        if target.name == NAMESPACES.name:
-            namespace = name
-        if namespace and ("." in namespace or not _NAME.fullmatch(namespace)):
-            raise PlanError(f"{namespace!r} is not the name of a namespace; use a-z, 0-9 and -")
+        config = self._kinds.wrapping(body)
         self._remark_on(body, config)
-
-        template = template_of(body)
-        if target in DEFAULT_TYPES and body["apiVersion"] == target.api_version:
-            del template["apiVersion"]
-        marks = at(template, "metadata", "annotations")
-        lifted = {key: marks.pop(key) for key in _FOR_THE_RESOURCE if key in marks}
-        spec = {"template": template} | policy.spec_for(kind, namespace, body["metadata"]["name"])
-        if (namespace, kind, name) in self._scaled:
-            spec["retainReplicas"] = True
-        check_depth(spec)
-        metadata = {
-            "name": name,
-            "namespace": namespace,
-            "labels": at(template, "metadata", "labels"),
-            "annotations": charts.directives(body) | lifted | policy.annotations,
-        }
-        return {
-            "apiVersion": federated.api_version,
-            "kind": federated.kind,
-            "metadata": {key: value for key, value in metadata.items() if value},
-            "spec": spec,
-        }
+        return wrap(body, self._namespace(body), config, self._request.policy, self._scaled)
 
     def _remark_on(self, body: Json, config: TypeConfig) -> None:
         if charts.hooks_of(body) and body["kind"] in ("Job", "Pod"):

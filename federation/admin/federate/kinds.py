@@ -8,8 +8,8 @@ import msgspec
 from federation.admin.federate.portable import group_of, type_of
 from federation.admin.manifests import Document
 from federation.api.defaults import DEFAULT_TYPES
-from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig, type_config_for
-from federation.objects import Json, Resource, Wire
+from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
+from federation.objects import CRDS, Json, Resource, Wire
 
 # Kubernetes' own kinds that people write, by API version. A * marks a cluster-scoped one.
 _BUILT_IN = {
@@ -82,6 +82,9 @@ def type_name(resource: Resource) -> str:
     return f"{resource.kind}.{resource.group}".removesuffix(".")
 
 
+CRD = type_name(CRDS)
+
+
 class Kinds:
     def __init__(
         self,
@@ -101,6 +104,16 @@ class Kinds:
 
     def learn(self, resource: Resource) -> None:
         self._known[type_name(resource)] = resource
+
+    def learn_from(self, documents: Iterable[Document]) -> None:
+        for document in documents:
+            if type_of(document.body) == CRD:
+                self.learn(defined_by(document))
+            elif type_of(document.body) == type_name(TYPE_CONFIGS):
+                try:
+                    self.enable(msgspec.convert(document.body, TypeConfig))
+                except msgspec.ValidationError as error:
+                    raise document.error(f"not a valid FederatedTypeConfig: {error}") from None
 
     def enable(self, config: TypeConfig) -> None:
         self._configs[type_name(config.spec.target_type.resource)] = config

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from federation.admin import lookup
 from federation.admin.enable import check_compatible
-from federation.admin.federate.bundle import Bundle, Request, bundle, label_of, learn_types
+from federation.admin.federate.bundle import Request, bundle
 from federation.admin.federate.charts import AUTOSCALERS, is_for_another_time
+from federation.admin.federate.entries import Bundle
 from federation.admin.federate.kinds import Kinds, type_name
-from federation.admin.federate.portable import RECORDS, type_of, why_left_out
+from federation.admin.federate.portable import RECORDS, label_of, type_of, why_left_out
 from federation.admin.host import Host
 from federation.admin.manifests import Document
 from federation.admin.members import ask, connect
@@ -25,7 +26,7 @@ async def from_files(
 ) -> Bundle:
     """With the types that this host lacks. A kind that it has never heard of, a member may know."""
     kinds = await _kinds(host, await discover(host.client))
-    learn_types(documents, kinds)
+    kinds.learn_from(documents)
     if not all(kinds.knows(document.body) for document in documents):
         async with connect(host, allowed_plugins=allowed_plugins) as members:
             answers = await ask(members, lambda member: discover(member.client))

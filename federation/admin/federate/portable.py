@@ -51,6 +51,11 @@ def type_of(body: Json) -> str:
     return f"{body['kind']}.{group_of(body)}".removesuffix(".")
 
 
+def label_of(body: Json) -> str:
+    metadata = body["metadata"]
+    return f"{body['kind']}/{metadata.get('name') or metadata.get('generateName') or ''}"
+
+
 def group_of(body: Json) -> str:
     return str(body["apiVersion"]).rpartition("/")[0]
 

@@ -6,8 +6,15 @@ import typer
 
 from federation.api.durations import seconds
 from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.operating_options import MemberName, Timeout, Yes
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import (
+    DryRun,
+    HostContext,
+    Kubeconfig,
+    MemberName,
+    SystemNamespace,
+    Timeout,
+    Yes,
+)
 from federation.errors import UserError
 
 if TYPE_CHECKING:

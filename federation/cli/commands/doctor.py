@@ -1,26 +1,18 @@
 """`federation doctor`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from federation.api.markers import SYSTEM_NAMESPACE
 from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    HostContext,
-    Kubeconfig,
-    SystemNamespace,
-)
+from federation.cli.options import HostContext, Kubeconfig, SystemNamespace
 
-if TYPE_CHECKING:
-    pass
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
 def register(app: typer.Typer) -> None:
     app.command()(doctor)
-
-
-_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
 def doctor(
@@ -40,9 +32,7 @@ def doctor(
     federation doctor
     federation doctor -o json | jq '.[] | select(.level != "ok")'
     """
-    import msgspec
-
-    from federation.admin.doctor import examine
+    from federation.admin.doctor.examine import examine
     from federation.admin.host import on_host
     from federation.cli import output, screen
 
@@ -51,7 +41,7 @@ def doctor(
             path, context, system_namespace, lambda host: examine(host, plugins or ())
         )
     if style == "json":
-        output.data(msgspec.json.format(msgspec.json.encode(findings), indent=4) + b"\n")
+        output.data(output.to_json(findings))
     else:
         rows: list[list[output.Cell]] = []
         for each in findings:

@@ -60,24 +60,25 @@ def enable(
     federation enable certificates.cert-manager.io --version v1
     federation enable pdb -o yaml > types/pdb.yaml
     """
-    from federation.admin import enable as enabling
+    from federation.admin.directives import Choices, Definition, Directive, read_directive, resolve
+    from federation.admin.enable import enable
     from federation.admin.host import on_host
     from federation.admin.manifests import read_manifests, to_yaml
     from federation.cli import output
     from federation.cli.changes import reported
 
-    choices = enabling.Choices(version, federated_group, federated_version)
+    choices = Choices(version, federated_group, federated_version)
     if not (names or files):
         raise UserError("name a type, as in `federation enable statefulsets`, or give -f FILE")
-    if not names and choices != enabling.Choices():
+    if not names and choices != Choices():
         raise UserError("with -f, versions and the group come from the file; put them in its spec")
-    directives = [enabling.Directive(name, choices) for name in names or ()]
-    directives += map(enabling.read_directive, read_manifests(files) if files else ())
+    directives = [Directive(name, choices) for name in names or ()]
+    directives += map(read_directive, read_manifests(files) if files else ())
 
-    async def command(host: "Host") -> list[enabling.Definition]:
-        definitions = await enabling.resolve(host, directives, changes, plugins or ())
+    async def command(host: "Host") -> list[Definition]:
+        definitions = await resolve(host, directives, changes, plugins or ())
         if not output_format:
-            await enabling.enable(host, definitions, changes)
+            await enable(host, definitions, changes)
         return definitions
 
     with reported("Enabling", dry_run) as changes:

@@ -21,7 +21,7 @@ from federation.cli.placement_options import Clusters, ClusterSelector, NoAdopt,
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.federate.bundle import Bundle
+    from federation.admin.federate.entries import Bundle
 
 
 class Format(StrEnum):
@@ -139,8 +139,6 @@ def _context_namespace(path: Path | None, context: str | None) -> str:
 
 
 def _print(bundle: "Bundle", output_format: Format | None) -> None:
-    import msgspec
-
     from federation.admin.manifests import to_yaml
     from federation.cli import output
 
@@ -148,7 +146,6 @@ def _print(bundle: "Bundle", output_format: Format | None) -> None:
         output.note(notice)
     bodies = [entry.body for entry in bundle.entries]
     if output_format == Format.JSON:
-        listed = msgspec.json.encode({"apiVersion": "v1", "kind": "List", "items": bodies})
-        output.data(msgspec.json.format(listed) + b"\n")
+        output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:
         output.data(to_yaml(bodies))

@@ -14,13 +14,6 @@ if TYPE_CHECKING:
     from federation.admin.host import Host
 
 _ACCESS = "The controller's access"
-_GO: dict[str, list[str]] = {
-    "--error-on-existing": ["--error-on-existing=true"],
-    "--dry-run=true": ["--dry-run"],
-    "--dry-run=false": [],
-    "--force=true": ["--force"],
-    "--force=false": [],
-}
 
 Name = Annotated[str, typer.Argument(help="What the host calls the member.", show_default=False)]
 ClusterContext = Annotated[
@@ -36,16 +29,16 @@ HostName = Annotated[
 ]
 
 
-class _WithGoSwitches(TyperCommand):
-    """Scripts for kubefedctl write any switch bare, or with =true or =false."""
+class _WithBareSwitch(TyperCommand):
+    """To kubefedctl, --error-on-existing is a switch, which needs no value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, [ours for word in args for ours in _GO.get(word, [word])])
+        return super().parse_args(ctx, [w + "=true" * (w == "--error-on-existing") for w in args])
 
 
 def register(app: typer.Typer) -> None:
-    app.command(cls=_WithGoSwitches)(join)
-    app.command(cls=_WithGoSwitches)(unjoin)
+    app.command(cls=_WithBareSwitch)(join)
+    app.command()(unjoin)
 
 
 def join(

@@ -5,25 +5,24 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.operating_options import Resources
 from federation.cli.options import (
     AllNamespaces,
     HostContext,
     Kubeconfig,
     LabelSelector,
     Namespace,
+    Resources,
     SystemNamespace,
 )
 
 if TYPE_CHECKING:
     from federation.admin.host import Host
 
+_REFRESH_SECONDS = 5  # A Lease runs out without an event.
+
 
 def register(app: typer.Typer) -> None:
     app.command()(status)
-
-
-_REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
 
 def status(
@@ -49,12 +48,13 @@ def status(
     federation status deployments -n shop -l tier=web --watch
     federation status deploy/web -n shop -o json
     """
-    import msgspec
-
     from federation.admin.host import on_host
     from federation.admin.naming import select
     from federation.admin.scene import Scene
-    from federation.cli import output, screen, status_view
+    from federation.cli import output, screen
+    from federation.cli.status.details import details
+    from federation.cli.status.document import document
+    from federation.cli.status.overview import Layout, overview
 
     async def command(host: "Host") -> None:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
@@ -66,22 +66,19 @@ def status(
         def view() -> list[screen.Block]:
             console = output.console()
             width = console.width if console.is_terminal else None
-            layout = status_view.Layout(
-                all_namespaces, style == "wide", width, watch and bool(width)
-            )
-            return status_view.details(scene) if named else status_view.overview(scene, layout)
+            layout = Layout(all_namespaces, style == "wide", width, watch and bool(width))
+            return details(scene) if named else overview(scene, layout)
 
-        def document() -> bytes:
-            encoded = msgspec.json.encode(status_view.document(scene, named))
-            return msgspec.json.format(encoded, indent=4) + b"\n"
+        def as_json() -> str:
+            return output.to_json(document(scene, named))
 
         if not watch:
             await scene.feed.load(cached=not named)
-            return output.data(document()) if style == "json" else screen.show(view())
+            return output.data(as_json()) if style == "json" else screen.show(view())
         async with scene.feed.watching():
-            last = b""
+            last = ""
             while style == "json":
-                if (latest := document()) != last:
+                if (latest := as_json()) != last:
                     output.data(last := latest)
                 await scene.feed.changed(_REFRESH_SECONDS)
             with screen.live() as update:

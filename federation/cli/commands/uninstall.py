@@ -1,12 +1,12 @@
 """`federation uninstall`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from federation.api.markers import SYSTEM_NAMESPACE
 from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
 
 if TYPE_CHECKING:
     from federation.admin.host import Host
@@ -18,7 +18,7 @@ def register(app: typer.Typer) -> None:
 
 
 def uninstall(
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     plugins: AllowedPlugins = None,
     dry_run: DryRun = False,
     path: Kubeconfig = None,

@@ -6,14 +6,15 @@ import typer
 
 from federation.api.durations import seconds
 from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.operating_options import Resources, Timeout
 from federation.cli.options import (
     AllNamespaces,
     HostContext,
     Kubeconfig,
     LabelSelector,
     Namespace,
+    Resources,
     SystemNamespace,
+    Timeout,
 )
 from federation.errors import UserError
 
@@ -21,13 +22,12 @@ if TYPE_CHECKING:
     from federation.admin.host import Host
     from federation.admin.wait import Standing
 
+_MOST_RESOURCES = 20
+_MOST_REASONS = 10
+
 
 def register(app: typer.Typer) -> None:
     app.command()(wait)
-
-
-_MOST_RESOURCES = 20
-_MOST_REASONS = 10
 
 
 def wait(

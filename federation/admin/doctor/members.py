@@ -1,0 +1,112 @@
+"""Whether each member answers, with credentials that will last and have the rights needed."""
+
+import time
+from collections.abc import Awaitable, Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from federation.admin.doctor.finding import Finding, or_ok
+from federation.admin.grants import SYNC_VERBS
+from federation.admin.members import Member, ask, connect
+from federation.admin.parallel import in_parallel
+from federation.admin.scene import Scene, ailment, is_drained
+from federation.api.cluster import Secret
+from federation.errors import UserError
+from federation.fleet.credentials import expiry_of, token_in
+from federation.fleet.renewal import TOKEN_TTL, due
+from federation.fleet.tokens import claims_of
+from federation.kube.client import Client
+from federation.objects import Resource, Wire
+from federation.plan.words import some_of
+
+_REVIEWS = Resource(
+    "authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", False
+)
+_EXPIRING = timedelta(days=14)
+_RENEWAL_GRACE = timedelta(minutes=2)
+
+
+class _Allowed(Wire):
+    allowed: bool = False
+
+
+class _Review(Wire):
+    status: _Allowed
+
+
+async def check_members(
+    scene: Scene, targets: list[Resource], plugins: Collection[str]
+) -> list[Finding]:
+    def rights(member: Member) -> Awaitable[list[str]]:
+        within = scene.settings.only_namespace or member.only_namespace
+        return _missing_rights(member.client, targets, within)
+
+    async with connect(scene.host, allowed_plugins=plugins) as members:
+        answers = await ask(members, rights)
+    findings = []
+    for member in members:
+        missing, error = answers.values.get(member.name, []), answers.errors.get(member.name)
+        version = member.cluster.status.kubernetes_version
+        fine = f"ready, {version}; its credentials work and have every right needed"
+        findings += or_ok(f"member {member.name}", fine, _member(member, missing, error))
+    return findings or [Finding("warning", "members", "none is joined", "federation join NAME")]
+
+
+def _member(member: Member, missing: list[str], error: UserError | None) -> Iterator[Finding]:
+    cluster, subject = member.cluster, f"member {member.name}"
+    rejoin = f"federation join {member.name} --cluster-context CONTEXT --error-on-existing=false"
+    if not cluster.status.ready:
+        seen = f"from here: {error}" if error else "it does answer from here"
+        remedy = f"mend the cluster, its address or its Secret, or unjoin it; {seen}"
+        yield Finding("failed", subject, f"not ready: {ailment(cluster)}", remedy)
+    elif error:
+        text = f"last reported ready, but its rights cannot be checked from here: {error}"
+        remedy = "run this where the member is in reach, with the controller's plugins allowed"
+        yield Finding("warning", subject, text, remedy)
+    if missing:
+        text = f"its account may not {'; '.join(missing)}"
+        yield Finding("failed", subject, text, f"grant that in the member, or run: {rejoin}")
+    if member.secret and (lapse := lapsing(member.secret, time.time())):
+        yield Finding(lapse[0], subject, lapse[1], f"replace them in its Secret, or run: {rejoin}")
+    if disabled := cluster.spec.disabled_tls_validations:
+        remedy = "set spec.caBundle, and remove spec.disabledTLSValidations"
+        yield Finding("warning", subject, f"TLS checks are off: {', '.join(disabled)}", remedy)
+    if is_drained(cluster):
+        remedy = f"unjoin it, or run: federation drain {member.name} --undo"
+        yield Finding("warning", subject, "drained, so nothing is placed there", remedy)
+
+
+def lapsing(secret: Secret, now: float) -> tuple[Literal["warning", "failed"], str] | None:
+    """A token that the controller renews is short-lived on purpose."""
+    ends = expiry_of(secret)
+    if ends is None or ends - now > _EXPIRING.total_seconds():
+        return None
+    when = f"{datetime.fromtimestamp(max(ends, 0), UTC):%Y-%m-%d %H:%M} UTC"
+    if ends <= now:
+        return "failed", f"its credentials expired at {when}"
+    if not (TOKEN_TTL in secret.metadata.annotations and claims_of(token_in(secret)).account):
+        return "warning", f"its credentials expire at {when}"
+    if due(secret, now - _RENEWAL_GRACE.total_seconds()):
+        return "warning", f"its token is overdue for renewal, and expires at {when}"
+    return None
+
+
+async def _missing_rights(client: Client, targets: list[Resource], namespace: str) -> list[str]:
+    """Such as "patch, delete secrets"."""
+
+    async def allowed(verb: str, group: str, plural: str) -> bool:
+        attributes = {"verb": verb, "group": group, "resource": plural, "namespace": namespace}
+        answer = await client.create(_REVIEWS, "", {"spec": {"resourceAttributes": attributes}})
+        return client.decode(answer, _Review).status.allowed
+
+    async def denied(target: Resource) -> str:
+        verbs = [v for v in SYNC_VERBS if not await allowed(v, target.group, target.plural)]
+        return ", ".join(verbs)
+
+    if await allowed("*", "*", "*"):
+        return []
+    usable = [target for target in targets if target.namespaced or not namespace]
+    types: dict[str, list[str]] = {}
+    for target, verbs in zip(usable, await in_parallel(denied, usable), strict=True):
+        types.setdefault(verbs, []).append(target.name)
+    return [f"{verbs} {some_of(names)}" for verbs, names in types.items() if verbs]

@@ -1,0 +1,147 @@
+"""The members, and a row for each resource."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from federation.admin.feed import Found
+from federation.admin.scene import Scene, ailment, is_drained, is_paused
+from federation.admin.wait import standing_of
+from federation.api.cluster import Cluster
+from federation.api.rollout import Phase, RolloutStatus
+from federation.cli.output import GAP, Cell, styled
+from federation.cli.screen import Block, Table, without_empty
+from federation.cli.status.parts import FINE, PASSING, alerts_for, painted, state_of
+from federation.plan.words import cut
+
+_MOST_COLUMNS = 8
+_MOST_MEMBERS = 15
+_NOTE_BYTES = 70
+
+
+@dataclass(frozen=True)
+class Layout:
+    all_namespaces: bool
+    wide: bool
+    width: int | None
+    """Of the terminal. A pipe has none, so that its columns depend on the fleet alone."""
+    troubled_first: bool = False
+
+
+def overview(scene: Scene, layout: Layout) -> list[Block]:
+    members, resources = scene.members or {}, scene.feed.resources()
+    blocks: list[Block] = [*_members(members, layout), []] if members else []
+    if layout.troubled_first:
+        resources.sort(key=lambda found: standing_of(found, ready=True).done)
+    if resources:
+        reported = {entry.name for found in resources for entry in found.status.clusters}
+        blocks.append(_resources(resources, sorted(reported | members.keys()), layout))
+    else:
+        blocks.append([styled("No federated resource matches.", "dim")])
+    return blocks + alerts_for(scene, resources)
+
+
+def _members(members: dict[str, Cluster], layout: Layout) -> list[Block]:
+    rows: list[list[Cell]] = []
+    for name, cluster in members.items():
+        status, notes = cluster.status, _member_notes(cluster)
+        if notes or layout.wide or len(members) <= _MOST_MEMBERS:
+            health = styled("Ready", "green") if status.ready else styled("NotReady", "red")
+            labels = ",".join(f"{key}={value}" for key, value in cluster.metadata.labels.items())
+            labels = labels if layout.wide else cut(labels, _NOTE_BYTES // 2)
+            version = status.kubernetes_version or "-"
+            rows.append([name, health, version, labels or "-", styled(notes, "yellow")])
+    headers = ["MEMBER", "HEALTH", "VERSION", "LABELS", "NOTES"]
+    blocks: list[Block] = [without_empty(headers, rows, prose=True)] if rows else []
+    if hidden := len(members) - len(rows):
+        blocks.append([f"{hidden} {'more ' * bool(rows)}members are ready; -o wide lists them."])
+    return blocks
+
+
+def _member_notes(cluster: Cluster) -> str:
+    hold = cluster.status.held_removals
+    notes = [
+        "paused" * is_paused(cluster),
+        "drained" * is_drained(cluster),
+        f"removals held: {hold.count}" if hold else "",
+        "" if cluster.status.ready else ailment(cluster),
+    ]
+    return ", ".join(filter(None, notes))
+
+
+def _resources(resources: list[Found], members: list[str], layout: Layout) -> Table:
+    """A column for each member while they fit; otherwise a count, and the exceptions by name."""
+
+    def table(headers: list[str], cells: list[list[Cell]]) -> Table:
+        rows: list[list[Cell]] = [
+            [
+                (found.resource.metadata.namespace or "-") * layout.all_namespaces,
+                found.name,
+                found.status.ready_clusters,
+                *middle,
+                _notes(found),
+            ]
+            for found, middle in zip(resources, cells, strict=True)
+        ]
+        return without_empty(["NAMESPACE", "NAME", "READY", *headers, "NOTES"], rows)
+
+    if layout.wide or len(members) <= _MOST_COLUMNS:
+        matrix = table(members, [_cells(found, members) for found in resources])
+        if layout.wide or layout.width is None or _width_before_notes(matrix) <= layout.width:
+            return matrix
+    return table(["CLUSTERS", "EXCEPTIONS"], [_summary(found) for found in resources])
+
+
+def _cells(found: Found, members: list[str]) -> list[Cell]:
+    entries = {entry.name: entry for entry in found.status.clusters}
+    replicas = found.status.schedule.replicas if found.status.schedule else {}
+    return [
+        painted(state_of(entries[name]), f" x{replicas[name]}" if name in replicas else "")
+        if name in entries
+        else "-"
+        for name in members
+    ]
+
+
+def _summary(found: Found) -> list[Cell]:
+    entries = found.status.clusters
+    odd = {entry.name: state_of(entry) for entry in entries if state_of(entry) not in FINE}
+    parts = [
+        f"{state} in {count if count > 2 else ', '.join(n for n in odd if odd[n] == state)}"
+        for state, count in Counter(odd.values()).most_common()
+    ]
+    style = "red" if set(odd.values()) - set(PASSING) else "yellow" if odd else "green"
+    count = f"{len(entries) - len(odd)}/{len(entries)}"
+    return [styled(count, style), styled("; ".join(parts), style) if odd else ""]
+
+
+def _notes(found: Found) -> Cell:
+    problem, rollout = found.problem, found.status.rollout
+    notes = [
+        "deleting" * found.resource.deleting,
+        "paused" * found.paused,
+        "" if found.resource.observed else "not yet observed",
+        problem.reason if problem else "",
+        _rollout_note(rollout) if rollout and rollout.message else "",
+    ]
+    failed = problem or (rollout and rollout.failed)
+    text = ", ".join(filter(None, notes))
+    return text and styled(text, "red" if failed else "yellow")
+
+
+def _rollout_note(rollout: RolloutStatus) -> str:
+    if rollout.phase == Phase.PROGRESSING:
+        return cut(rollout.message, _NOTE_BYTES)
+    if rollout.phase == Phase.COMPLETE:
+        return f"undone, on revision {rollout.target}"
+    return f"revision {rollout.target} {rollout.phase}"
+
+
+def _width_before_notes(table: Table) -> int:
+    columns = zip(table.headers, *table.rows, strict=True)
+    return sum(
+        max(map(cell_len, set(map(str, column)))) + GAP
+        for column in columns
+        if column[0] != "NOTES"
+    )
