@@ -95,6 +95,30 @@ def test_approve_lets_go_what_it_showed_and_nothing_else(own_fleet):
     fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
 
 
+def test_a_pause_clears_a_hold_and_resuming_judges_the_set_again(own_fleet):
+    fleet, namespace = own_fleet, own_fleet.new_namespace()
+    fleet.host.patch(*MEMBER, labelled("third", "x"))
+    resources = place(fleet, namespace, "a", "b", "c", label="third")
+    fleet.host.patch(*MEMBER, labelled("third", None))
+    eventually(lambda: held(fleet), 3)
+    for verb, count in ("pause", 0), ("resume", 3), ("pause", 0):
+        fleet.cli("rollout", verb, "cluster/member1")
+        eventually(lambda: held(fleet), count)
+        assert copies(fleet, namespace) == ["a", "b", "c"]
+
+    fleet.host.patch(resources[0], placed_in("member1"))
+    fleet.observed(resources[0])
+    fleet.cli("rollout", "resume", "cluster/member1")
+    eventually(lambda: copies(fleet, namespace), ["a"])
+    fleet.host.delete(resources[0], wait=True)
+    fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
+    eventually(
+        lambda: (
+            not fleet.host.get("FederatedNamespace", namespace, namespace)["status"].get("clusters")
+        )
+    )
+
+
 def test_drain_removes_what_it_previewed_and_can_be_undone(own_fleet):
     fleet, namespace = own_fleet, own_fleet.new_namespace()
     place(fleet, namespace, "a", "b", "c")
