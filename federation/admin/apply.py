@@ -111,7 +111,7 @@ class Applier:
                     problem = f"the host has no namespace {entry.namespace}; create it"
                     raise _refusal(entry, problem) from None
             elif not (error.missing_type and resource.name in coming):
-                raise _refusal(entry, explain(error, resource)) from None
+                raise _refusal(entry, _explain(error, resource)) from None
             return Step(entry, resource, "created")
         if live is None:
             return Step(entry, resource, "created", None, result)
@@ -133,7 +133,7 @@ class Applier:
             elif step.changes:
                 await self._apply(entry, resource)
         except ApiError as error:
-            raise _refusal(entry, explain(error, resource)) from None
+            raise _refusal(entry, _explain(error, resource)) from None
         return step
 
     async def _apply(self, entry: Entry, resource: Resource, **params: str) -> Json:
@@ -142,7 +142,7 @@ class Applier:
         return msgspec.json.decode(raw, type=Json)
 
 
-def explain(error: ApiError, resource: Resource) -> str:
+def _explain(error: ApiError, resource: Resource) -> str:
     """A server's words about a Secret may quote it."""
     secret = resource.kind.endswith("Secret") and error.code not in (401, 404)
     return describe(error, SECRETS) if secret else advice(error)

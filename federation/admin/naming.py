@@ -70,13 +70,13 @@ async def select(
     pairs = split(words)
     if any(name for _, name in pairs) and (all_namespaces or labels):
         raise UserError("a name picks one resource; drop the name, or drop -A and -l")
-    within = "" if all_namespaces else namespace or host.context.namespace
+    within = await _managed(host) if all_namespaces else namespace or host.context.namespace
     configs, discovery = await federated_types(host)
     if not pairs:
         return [
             Selection(config, within, "", labels)
             for config in configs
-            if all_namespaces or config.spec.federated_type.resource.namespaced
+            if not within or config.spec.federated_type.resource.namespaced
         ]
     selections = []
     for kind, name in pairs:
@@ -123,6 +123,16 @@ def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> T
         return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
     except NotFound:
         return find_type_config(kind, configs, discovery)
+
+
+async def _managed(host: Host) -> str:
+    """The one namespace that the control plane manages, if so. The others may be a neighbour's."""
+    try:
+        return (await host.settings()).only_namespace
+    except ApiError as error:
+        if error.code == 403:
+            return ""
+        raise
 
 
 async def _type_configs(host: Host) -> list[TypeConfig] | None:

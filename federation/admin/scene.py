@@ -41,8 +41,7 @@ class Scene:
     @classmethod
     async def whole(cls, host: Host) -> "Scene":
         """All that this control plane manages."""
-        limited = (await host.settings()).only_namespace
-        scene = cls(host, await select(host, (), host.system_namespace, not limited))
+        scene = cls(host, await select(host, (), all_namespaces=True))
         await scene.prepare_to_plan()
         return scene
 
@@ -64,6 +63,12 @@ class Scene:
         """False for a tenant who may not read all that placement depends on."""
         errors = [self._clusters.error, self._configs.error, *(n.error for n in self._namespaces)]
         return not any(errors)
+
+    @property
+    def unmanaged(self) -> bool:
+        """Whether it looks into a namespace that this control plane ignores."""
+        only = self.settings.only_namespace
+        return bool(only and self._homes - {only})
 
     @property
     def members(self) -> dict[str, Cluster] | None:
@@ -107,7 +112,7 @@ class Scene:
     def verdicts(self, found: Found) -> dict[str, Verdict]:
         """Why each member is or is not selected. Empty where that cannot be told."""
         situation = self.moment().situation(found.config, found.resource)
-        return explain(found.resource, situation) if self.plannable else {}
+        return explain(found.resource, situation) if self.plannable and not self.unmanaged else {}
 
 
 def is_paused(cluster: Cluster) -> bool:

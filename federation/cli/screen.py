@@ -62,17 +62,20 @@ def live() -> Iterator[Callable[[Sequence[Block]], None]]:
 
 
 def _fitted(blocks: Sequence[Block], height: int) -> RenderableType:
-    """The longest table gives up rows, so that what follows it stays in sight."""
-    sizes = [1 + len(block.rows) if isinstance(block, Table) else 1 for block in blocks]
-    excess, longest = sum(sizes) + 2 - height, sizes.index(max(sizes))
+    """The longest tables give up rows, so that what follows them stays in sight."""
+    sizes = [len(block.rows) for block in blocks if isinstance(block, Table)]
+    room = height - 1 - len(blocks)
+
+    def lines(most: int) -> int:
+        return sum(min(size, most + 1) for size in sizes)
+
+    most = max((n for n in range(1, height) if lines(n) <= room), default=1)
     parts: list[RenderableType] = []
-    for index, block in enumerate(blocks):
+    for block in blocks:
         if not isinstance(block, Table):
             parts.append(Text.assemble(*map(as_text, block)))
             continue
-        rows = block.rows
-        if index == longest and excess > 0:
-            rows = rows[: max(len(rows) - excess - 1, 1)]
+        rows = block.rows[:most] if len(block.rows) > most + 1 else block.rows
         parts.append((output.grid if block.prose else _cropped)(block.headers, rows))
         if hidden := len(block.rows) - len(rows):
             parts.append(output.styled(f"… and {hidden} more", "dim"))

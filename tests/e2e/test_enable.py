@@ -115,6 +115,10 @@ def test_one_kind_in_two_groups(fleet, kind, define):
     for group in ("types.kubefed.io", "types.example.com"):
         assert fleet.host.list(f"Federated{kind}.{group}") == []
 
+    fleet.cli("disable", first)
+    missing = refused(fleet, "orphaning-deletion", "status", kind, "x")
+    assert f"there is no Federated{kind} 'x'" in missing
+
 
 def test_printing_changes_nothing_and_does_not_wait_for_a_frozen_member(fleet, kind, define):
     name = define(fleet.member1, versions=("v2", "v1"))

@@ -1,8 +1,9 @@
 """`federation install` on a new host, and `uninstall`."""
 
+import json
 import re
 
-from tests.e2e.harness import CLI, SYSTEM, dead_endpoint, federated
+from tests.e2e.harness import CLI, SYSTEM, dead_endpoint, federated, plain
 
 CRD = "CustomResourceDefinition"
 TYPE_CONFIG = "FederatedTypeConfig"
@@ -72,6 +73,17 @@ def test_namespaced_control_planes_share_a_host(private_fleet):
         body = federated("ConfigMap", namespace, "app")
         body["metadata"]["finalizers"] = ["kubefed.io/sync-controller"]
         resources[namespace] = host.apply(body)
+    everywhere = fleet.cli("status", "-A", "-o", "json", "--kubefed-namespace=a").stdout
+    assert [each["namespace"] for each in json.loads(everywhere)["resources"]] == ["a"]
+    assert "manages only namespace a" in fleet.cli("status", "--kubefed-namespace=a").stdout
+    fleet.cli(
+        "join", "self", "--cluster-context=kind-host", "--token-ttl=1h", "--kubefed-namespace=a"
+    )
+    for namespace, reached in ("a", True), ("default", False):
+        body = json.dumps(plain("ConfigMap", namespace, "new"))
+        shown = fleet.cli("diff", "-f", "-", "--kubefed-namespace=a", input=body, check=False)
+        assert (shown.returncode, "in self" in shown.stdout) == (1, reached), shown
+
     fleet.cli("uninstall", "--yes", "--kubefed-namespace=a")
     assert host.list("FederatedConfigMap") == [resources["b"]]
     assert {config["metadata"]["namespace"] for config in host.list(TYPE_CONFIG)} == {"b"}

@@ -87,6 +87,7 @@ def test_a_member_joins_with_an_account_of_its_own_and_leaves_with_its_copies(fl
     wrong = fleet.cli("unjoin", "member1", "--cluster-context", "kind-member2", check=False)
     assert wrong.returncode == 1 and "not the cluster that was joined" in wrong.stderr
     left = fleet.cli("unjoin", "member1")  # The context is found by its address.
+    assert "\n\nCopies left running in member1: " in left.stdout
     assert ["ConfigMap", namespace, "app"] in [line.split() for line in left.stdout.splitlines()]
     assert traces(fleet, "member1") == set()
     with pytest.raises(ApiError, match=r"Unauthorized|Forbidden"):

@@ -11,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from federation import __version__
-from federation.cli import habits, output
+from federation.cli import habits, output, screen
 from federation.cli.app import build
 
 ROOT = Path(__file__).parents[2]
@@ -120,3 +120,20 @@ def test_columns_line_up_whatever_the_style_or_script(terminal, capsys):
     output.table(["NAME", "STATE"], [["東京", "ok"], [output.styled("a-long-name", "red"), ""]])
     plain = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out)
     assert plain == "NAME          STATE\n東京          ok\na-long-name\n"
+
+
+@pytest.mark.parametrize("terminal", ["terminal"], indirect=True)
+@pytest.mark.parametrize("sizes", [(2, 3), (2, 500), (50, 500), (50, 2)], ids=str)
+def test_a_redrawn_view_keeps_each_table_and_its_last_line_in_sight(
+    terminal, capsys, monkeypatch, sizes
+):
+    monkeypatch.setenv("LINES", "24")
+    members, resources = (
+        screen.Table(["NAME"], [[f"{name}{number}"] for number in range(size)])
+        for name, size in zip(("member", "resource"), sizes, strict=True)
+    )
+    with screen.live() as update:
+        update([members, [], resources, ["the alert"]])
+        drawn = capsys.readouterr().out
+    assert all(text in drawn for text in ("member1", "resource1", "the alert"))
+    assert ("more" in drawn) == (sum(sizes) > 20)

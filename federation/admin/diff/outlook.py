@@ -50,7 +50,7 @@ class Outlook:
         return {site.lane for site in self.after.sites.values()}
 
     def reaches(self, member: str, case: Case) -> bool:
-        only = self.after.sites[member].namespace
+        only = self.after.settings.only_namespace or self.after.sites[member].namespace
         return not only or (case.target.namespaced and case.resource.metadata.namespace == only)
 
     def schemas_needed(self) -> set[tuple[str, Resource]]:

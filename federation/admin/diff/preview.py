@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from federation.admin.apply import explain
 from federation.admin.diff.changes import Action, Change, compare, former_owner
 from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.federate.portable import at, template_of
@@ -16,6 +15,7 @@ from federation.admin.members import Member
 from federation.admin.parallel import in_parallel
 from federation.api import markers
 from federation.api.federated import ClusterEntry
+from federation.controllers.sync.failures import describe
 from federation.kube.client import METADATA, Client
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
@@ -115,7 +115,7 @@ class _Rehearsal:
                     case Hold() | Remove() | Release() as intent:
                         return await self._remove(order, intent)
             except ApiError as error:
-                cause = explain(error, order.case.target)
+                cause = describe(error, order.case.target)
                 if order.case.target.name in self.coming and error.code in (400, 422, 500):
                     return order.change(
                         Action.CHANGE, f"its CRD changes too; the old one says: {cause}"

@@ -200,7 +200,8 @@ def unjoin(
     done = on_host(path, context, system_namespace, command)
     output.say(f"{name} would be unjoined." if dry_run else f"Unjoined {name}.")
     if done.copies:
-        output.say(f"\nCopies left running in {name}: {len(done.copies)}")
+        output.say()
+        output.say(f"Copies left running in {name}: {len(done.copies)}")
         rows = [(copy.resource.kind, *copy.key) for copy in done.copies]
         output.table(["KIND", "NAMESPACE", "NAME"], rows)
     for warning in done.warnings:

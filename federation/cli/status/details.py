@@ -33,12 +33,12 @@ def _detail(scene: Scene, found: Found) -> list[Block]:
         text = f", revision {rollout.target}{stable}{': ' * bool(rollout.message)}{rollout.message}"
         facts["Rollout"] = [painted(rollout.phase), text]
     title = f"{found.config.spec.federated_type.kind} {'/'.join(filter(None, found.resource.key))}"
-    return [
+    lines: list[Block] = [
         [styled(title, "bold")],
         *([f"  {name + ':':<13}", *parts] for name, parts in facts.items() if parts),
-        [],
-        _placement(scene, found),
     ]
+    placement = _placement(scene, found)
+    return [*lines, [], placement] if placement.rows else lines
 
 
 def _condition(condition: Condition) -> list[Cell]:

@@ -26,13 +26,14 @@ class Layout:
     wide: bool
     width: int | None
     """Of the terminal. A pipe has none, so that its columns depend on the fleet alone."""
-    troubled_first: bool = False
+    redrawn: bool = False
+    """It must fit one screen, so each row is one line, and troubled resources come first."""
 
 
 def overview(scene: Scene, layout: Layout) -> list[Block]:
     members, resources = scene.members or {}, scene.feed.resources()
     blocks: list[Block] = [*_members(members, layout), []] if members else []
-    if layout.troubled_first:
+    if layout.redrawn:
         resources.sort(key=lambda found: standing_of(found, ready=True).done)
     if resources:
         reported = {entry.name for found in resources for entry in found.status.clusters}
@@ -53,7 +54,7 @@ def _members(members: dict[str, Cluster], layout: Layout) -> list[Block]:
             version = status.kubernetes_version or "-"
             rows.append([name, health, version, labels or "-", styled(notes, "yellow")])
     headers = ["MEMBER", "HEALTH", "VERSION", "LABELS", "NOTES"]
-    blocks: list[Block] = [without_empty(headers, rows, prose=True)] if rows else []
+    blocks: list[Block] = [without_empty(headers, rows, not layout.redrawn)] if rows else []
     if hidden := len(members) - len(rows):
         blocks.append([f"{hidden} {'more ' * bool(rows)}members are ready; -o wide lists them."])
     return blocks

@@ -39,6 +39,9 @@ def alerts_for(scene: Scene, resources: list[Found]) -> list[Block]:
         alerts.append(f"The host does not answer, so this may be out of date: {outage}")
     elif scene.controllers == []:
         alerts.append("No controller holds a Lease, so this may be stale: `federation doctor`")
+    if scene.unmanaged:
+        only = scene.settings.only_namespace
+        alerts.append(f"This control plane manages only namespace {only}; use -n {only}.")
     if scene.settings.config.paused:
         alerts.append("The whole federation is paused (spec.paused in the KubeFedConfig).")
     for name, cluster in (scene.members or {}).items():
