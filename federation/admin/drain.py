@@ -13,7 +13,7 @@ from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect
 from federation.admin.moment import Moment
 from federation.admin.parallel import in_parallel
-from federation.admin.scene import Scene, is_drained, is_paused
+from federation.admin.scene import Scene, is_drained
 from federation.api import markers
 from federation.api.cluster import CLUSTERS
 from federation.api.federated import State
@@ -134,8 +134,7 @@ async def _begin(scene: Scene, name: str, doomed: Collection[str]) -> str:
 def _drainable(scene: Scene, name: str) -> str:
     """A drain that cannot act now would act later, with nobody watching."""
     lane = lane_of(scene, name)
-    names = [site.name for site in scene.sites().values() if site.lane == lane]
-    if scene.settings.config.paused or any(is_paused(scene.member(each)) for each in names):
+    if scene.settings.config.paused or lane in scene.moment().paused_members:
         raise UserError(f"writes to {name} are paused; resume them first (see `federation doctor`)")
     return lane
 

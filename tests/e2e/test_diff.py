@@ -1,13 +1,16 @@
 """`federation diff` says what the controller then does, and writes nothing."""
 
 import copy
+import os
 import re
+import subprocess
 from base64 import b64encode
 
 import pytest
 
 from federation.admin.manifests import to_yaml
 from tests.e2e.harness import SYSTEM, dead_endpoint, eventually, federated, unique
+from tests.e2e.harness.commands import FEDERATION, environment
 from tests.e2e.harness.ordinary import custom_crd, deployment, plain
 
 MEMBERS = "--clusters=member1,member2"
@@ -218,6 +221,21 @@ def test_an_error_is_never_taken_for_a_difference(fleet, run):
     result = run("diff", [plain("ConfigMap", None, "c")], exits=2)
     assert "dead could not be asked" in result.stderr
     assert headings(result)[0].endswith("in host, member1, member2")
+
+
+def test_a_closed_pipe_is_no_error(fleet, namespace):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as closed:
+        result = subprocess.run(
+            [*FEDERATION, "diff", "-f", "-"],
+            input=to_yaml([plain("ConfigMap", namespace, "c")]),
+            env=environment(fleet.kubeconfig),
+            stdout=closed,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+    assert (result.returncode, result.stderr) == (1, "")
 
 
 def test_a_kind_that_only_a_member_knows_is_checked_there(fleet, namespace, run):

@@ -73,6 +73,13 @@ def test_a_watch_follows_a_label_and_sums_up_a_large_fleet(fleet, namespace):
         eventually(latest, "configmap/app 3/9 ClusterNotReady in 6")
         assert f"namespace/{namespace}" not in watch.output
 
+    for number in range(6, 13):
+        fleet.join(f"dead{number}", endpoint=dead_endpoint())
+    brief, wide = (rows(fleet.cli("status", "-n", namespace, *o).stdout) for o in ([], ["-owide"]))
+    assert brief["dead12"][0] == "NotReady" and "member1" not in brief
+    assert brief["3"][:4] == ["more", "members", "are", "ready;"]
+    assert wide["member1"][0] == "Ready" and wide["configmap/app"][13:] == ["ok"] * 3
+
 
 def test_wait_is_for_the_current_generation_and_names_who_lags(fleet, namespace, tmp_path):
     app = fleet.host.create(federated("ConfigMap", namespace, "app", {"data": {"k": "1"}}))

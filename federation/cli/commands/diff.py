@@ -90,6 +90,8 @@ def diff(
         status = on_host(kubeconfig, context, system_namespace, run)
     except UserError as error:
         output.error(str(error))
+    except BrokenPipeError:
+        raise  # Typer ends quietly with 1, and only a difference is printed.
     except Exception:
         traceback.print_exc()
     raise typer.Exit(status)
