@@ -34,6 +34,11 @@ def peer(command: Sequence[str]) -> Commands:
     return Commands(install=(*command, "install"), run=(*command, "run"))
 
 
+def cpu_of(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return float(times.user + times.system)
+
+
 class Controller:
     def __init__(
         self, commands: Commands, sandbox: Sandbox, tasks: asyncio.TaskGroup, name: str = "subject"
@@ -71,8 +76,7 @@ class Controller:
             self._monitor.cancel()
 
     def cpu(self) -> float:
-        times = self._usage.cpu_times()
-        return float(times.user + times.system)
+        return cpu_of(self._usage)
 
     def memory_mib(self) -> float:
         return float(self._usage.memory_info().rss / 2**20)

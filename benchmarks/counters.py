@@ -1,4 +1,4 @@
-"""What the API servers say they were asked, and the CPU they spent on it."""
+"""What the API servers say they were asked."""
 
 import asyncio
 import re
@@ -16,7 +16,6 @@ _BOOKKEEPING = re.compile("federated.*|.*propagatedversions|events")
 _REQUESTS = re.compile(
     r'^apiserver_request_total\{.*,resource="(\w+)".*,verb="(\w+)".* (\S+)$', re.M
 )
-_CPU = re.compile(r"^process_cpu_seconds_total (\S+)$", re.M)
 _VERBS = {"GET": "gets", "LIST": "lists"} | dict.fromkeys(
     ("POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"), "writes"
 )
@@ -31,9 +30,9 @@ async def of_members(members: Iterable[Server]) -> Counter[str]:
 
 
 async def _scrape(server: Server, resources: re.Pattern[str]) -> Counter[str]:
-    """Totals of `writes`, `gets` and `lists`, refused ones included, and of `cpu_ms`."""
+    """Totals of `writes`, `gets` and `lists`, refused ones included."""
     text = (await server.request("GET", "/metrics")).decode()
-    totals = Counter(cpu_ms=round(float(_CPU.findall(text)[0]) * 1000))
+    totals = Counter[str]()
     for resource, verb, count in _REQUESTS.findall(text):
         if verb in _VERBS and resources.fullmatch(resource):
             totals[_VERBS[verb]] += int(float(count))

@@ -87,13 +87,16 @@ async def _trial(
         )
         for name, plane in sandbox.clusters.items()
     ]
+    pids = [plane.pid for plane in sandbox.clusters.values()]
+    parts = {"host": pids[:1], "members": pids[1:], "etcd": [sandbox.process("etcd").pid]}
+    servers = {part: [psutil.Process(pid) for pid in group] for part, group in parts.items()}
     async with AsyncExitStack() as stack:
         host, *members = [await stack.enter_async_context(Server(e)) for e in endpoints]
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         observer = Observer(tasks)
         stack.callback(observer.close)
         controller = Controller(commands, sandbox, tasks) if commands else None
-        trial = Trial(size, host, members, controller, observer, generator, run.figures)
+        trial = Trial(size, host, members, controller, observer, generator, run.figures, servers)
         try:
             async with asyncio.timeout(timeout):
                 await scenario.run(trial)

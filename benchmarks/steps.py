@@ -55,12 +55,11 @@ async def measure(trial: Trial, phase: str, change: Change) -> float:
     causes = sum(write.server == HOST for job in change.jobs for step in job for write in step)
 
     host, members = await counters.of_host(trial.host), await counters.of_members(change.members)
-    cpu = controller.cpu() if controller else 0
+    before = trial.cpu()
     sent, arrived = await trial.apply(change)
-    servers = await counters.of_host(trial.host) + await counters.of_members(change.members)
-    server_cpu = (servers - host - members)["cpu_ms"]
+    burst = {part: spent - before[part] for part, spent in trial.cpu().items()}
     rested = await trial.rest()
-    cpu = controller.cpu() - cpu if controller else sent.cpu
+    cpu = controller.cpu() - before["controller"] if controller else sent.cpu
     host = await counters.of_host(trial.host) - host
     members = await counters.of_members(change.members) - members
     await verify_copies(batch, change.members)
@@ -68,7 +67,7 @@ async def measure(trial: Trial, phase: str, change: Change) -> float:
     figures = {
         "copies/s": copies / (arrived - sent.started),
         "CPU ms/copy": cpu * 1000 / copies,
-        "server CPU ms/copy": server_cpu / copies,
+        **{f"burst ms/copy, {part}": spent * 1000 / copies for part, spent in burst.items()},
         "writes/copy": members["writes"] / copies,
         "reads/copy": members["gets"] / copies,
         "writes/resource": (members["writes"] + host["writes"] - causes) / resources,

@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
+import psutil
+
 from benchmarks import counters, crds, load
 from benchmarks.batch import HOST, Batch
-from benchmarks.controller import Controller
+from benchmarks.controller import Controller, cpu_of
 from benchmarks.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
@@ -56,11 +58,17 @@ class Trial:
     observer: Observer
     generator: Executor
     figures: dict[str, float]
+    servers: dict[str, list[psutil.Process]]  # the host's, the members' and etcd
     joined: dict[str, Endpoint] = field(default_factory=dict)
 
     @property
     def fleet(self) -> list[Server]:
         return [member for member in self.members if member.name in self.joined]
+
+    def cpu(self) -> dict[str, float]:
+        """The seconds used so far, by each part."""
+        spent = {part: sum(map(cpu_of, group)) for part, group in self.servers.items()}
+        return spent | ({"controller": self.controller.cpu()} if self.controller else {})
 
     async def install(self) -> None:
         if self.controller:

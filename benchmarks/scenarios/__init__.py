@@ -34,7 +34,7 @@ class Scenario:
 
 SCENARIOS = {
     "throughput": Scenario(throughput.run, Size()),
-    "latency": Scenario(latency.run, Size(objects=2500)),
+    "latency": Scenario(latency.run, Size(objects=2500, samples=200)),
     "restart": Scenario(restart.run, Size(objects=5000), has_floor=False),
     # With 32 in flight, the round trip and not the servers would set the floor.
     "distant": Scenario(distant.run, Size(in_flight=128)),

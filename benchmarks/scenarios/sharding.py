@@ -18,6 +18,9 @@ async def run(trial: Trial) -> None:
     first, figures = trial.controller, trial.figures
     assert first
     await begin(trial, DEPLOYMENT)
+    await trial.host.request("PATCH", _CONFIG, b'{"spec":{"sharding":"Enabled"}}')
+    await _divided(trial, 1)
+    await trial.rest()
     empty = figures["empty: MiB"] = first.memory_mib()
     names = [f"team-{number}" for number in range(NAMESPACES)]
     await federate(trial, namespaces(*names))
@@ -30,7 +33,6 @@ async def run(trial: Trial) -> None:
         for revision, count in ("2", 1), ("3", REPLICAS):
             if count > 1:
                 await first.stop()
-                await trial.host.request("PATCH", _CONFIG, b'{"spec":{"sharding":"Enabled"}}')
                 replicas += [first.replica(number) for number in range(1, count)]
                 for replica in replicas:
                     replica.start()
