@@ -1,5 +1,6 @@
 """The vocabulary of Kubernetes objects that every layer shares."""
 
+import functools
 from typing import Any
 from urllib.parse import quote
 
@@ -98,13 +99,14 @@ class Resource(msgspec.Struct, frozen=True):
         if namespace and self.namespaced:
             segments += ["namespaces", namespace]
         segments += [self.plural, name, subresource]
-        return "".join(f"/{_segment(text)}" for text in segments if text)
+        return "".join(map(_segment, filter(None, segments)))
 
 
+@functools.lru_cache(maxsize=1024)
 def _segment(text: str) -> str:
     if text in (".", "..") or "/" in text:
         raise UserError(f"{text!r} is not a valid Kubernetes name")
-    return quote(text, safe="")
+    return "/" + quote(text, safe="")
 
 
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")

@@ -66,6 +66,7 @@ class Moment:
             namespace_required=not self.settings.only_namespace,
             system_namespace=self.settings.system_namespace,
             adopt=settings.sync_controller.adopt_resources == "Enabled",
+            sharded=settings.sharding == "Enabled",
             enabled=config.spec.propagation == "Enabled" and settings.enabled("PushReconciler"),
             paused=settings.paused,
             paused_members=self.paused_members,

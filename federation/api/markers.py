@@ -10,6 +10,8 @@ FIELD_MANAGER = "federation"
 # On copies.
 MANAGED = "federation.k8s.io/managed"
 MANAGED_SELECTOR = f"{MANAGED}=true"
+SHARD = "federation.k8s.io/shard"
+"""Only while sharding is on. It spares replicas the copies of others, and proves nothing."""
 KUBEFED_MANAGED = "kubefed.io/managed"
 STAMP = "federation.k8s.io/stamp"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from zlib import crc32
 
+from federation.api.markers import MANAGED_SELECTOR, SHARD
+
 SHARDS = 256
 
 
@@ -24,6 +26,12 @@ class Share:
     def tends_fleet(self) -> bool:
         """Cluster-scoped resources go with the status of members and types, and token renewal."""
         return self.owns("")
+
+    @property
+    def selector(self) -> str:
+        """For our copies, less those that are labelled as another replica's."""
+        others = ",".join(str(shard) for shard in range(SHARDS) if shard not in self)
+        return f"{MANAGED_SELECTOR},{SHARD} notin ({others})" if others else MANAGED_SELECTOR
 
     @property
     def first(self) -> int:

@@ -62,7 +62,7 @@ class Controller:
         self._hub = Hub(host, settings, roster, events)
         self._witness = Witness(self._hub)
         self._versions = VersionBook(self._hub)
-        self._types = Types(self._hub, self._versions)
+        self._types = Types(self._hub)
         self._scheduler = Scheduler(self._hub)
         self._sessions = Supervisor()
         self._conditions: dict[str, tuple[object, ...]] = {}
@@ -86,11 +86,13 @@ class Controller:
                 await hub.revisions.secrets.listed.wait()
                 await self._scheduler.synced()
                 tasks.create_task(self._types.run())
+                await self._versions.load()
                 tasks.create_task(hub.admissions.run(Admission(hub).admit))
                 tasks.create_task(hub.plans.run(functools.partial(plan, hub)))
                 tasks.create_task(hub.statuses.run(Reporter(hub, self._versions).report))
                 tasks.create_task(self._versions.run())
                 await self._types.synced()
+                self._versions.forget_ownerless()
                 log.info("controller started", federation=hub.federation)
                 self.synced.set()
         finally:

@@ -21,7 +21,6 @@ from federation.controllers.sync.collect import collects_raw, status_type
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.planner import resource_changed
 from federation.controllers.sync.state import FederatedType
-from federation.controllers.versions import VersionBook
 from federation.kube.client import METADATA_LIST
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
@@ -40,10 +39,9 @@ class Types:
     That way its resources can say why nothing happens, and can let go when the CRD is deleted.
     """
 
-    def __init__(self, hub: Hub, versions: VersionBook) -> None:
+    def __init__(self, hub: Hub) -> None:
         self.statuses = WorkQueue[str]("types", limit=2)
         self._hub = hub
-        self._versions = versions
         self._tasks = Supervisor()
         self._configs = Informer(msgspec.json.Decoder(TypeConfig).decode, self._config_changed)
         self._answered = asyncio.Event()
@@ -110,13 +108,9 @@ class Types:
             read_federated, changed, lambda: self._state_changed(kind), hub.owns
         )
         hub.types[kind.name] = kind
-        self._tasks.start(kind.name, lambda: self._watch(kind))
+        query = Query(kind.federated, hub.settings.only_namespace)
+        self._tasks.start(kind.name, lambda: kind.resources.run(hub.host, query))
         return kind
-
-    async def _watch(self, kind: FederatedType) -> None:
-        await self._versions.load(kind)
-        query = Query(kind.federated, self._hub.settings.only_namespace)
-        await kind.resources.run(self._hub.host, query)
 
     def _configure(self, kind: FederatedType, config: TypeConfig | None) -> None:
         settings = self._hub.settings.config
@@ -153,9 +147,6 @@ class Types:
             log.warning("cannot watch the host", type=kind.name, error=str(error))
         if isinstance(error, ApiError) and error.code == 404 and not self._config(kind.name):
             return self._drop(kind)
-        if kind.resources.synced:
-            owners = {entry.resource.metadata.uid for entry in kind.entries.values()}
-            kind.records = {uid: kind.records[uid] for uid in kind.records.keys() & owners}
         if kind is self._hub.namespaces:
             self._hub.replan_all()
         self._answered.set()

@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import dataclass
 
+import msgspec
 import structlog
 
 from federation.api.versions import CLUSTER_VERSIONS, VERSIONS, ClusterVersion, VersionStatus
@@ -29,12 +30,16 @@ class _Owner(Wire):
 
 
 class _Metadata(Wire):
+    namespace: str = ""
     owner_references: list[_Owner] = []
 
 
 class _Record(Wire):
     metadata: _Metadata
     status: VersionStatus | None = None
+
+
+_decode = msgspec.json.Decoder(_Record).decode
 
 
 @dataclass
@@ -70,19 +75,30 @@ class VersionBook:
         self._waiting: dict[str, dict[Ref, None]] = {}
         self._refusals: dict[str, _Refusal] = {}
 
-    async def load(self, kind: FederatedType) -> None:
-        """Without the records, each copy is read once instead."""
-        namespace = self._hub.settings.only_namespace
-        selector = {"labelSelector": f"{_TYPE_LABEL}={kind.target.kind}"}
-        try:
-            records = await self._hub.host.list_all(_records(kind), _Record, namespace, selector)
-        except KubeError as error:
-            metrics.VERSION_ERRORS.inc()
-            log.warning("version records not read", type=kind.name, error=str(error))
-            return
-        for record in records:
-            if record.status and record.metadata.owner_references:
-                kind.records[record.metadata.owner_references[0].uid] = record.status
+    async def load(self) -> None:
+        """All types at once, since a server reads every record to answer for any one type.
+
+        Without the records, each copy is read once instead.
+        """
+        hub = self._hub
+        namespace, selector = hub.settings.only_namespace, {"labelSelector": _TYPE_LABEL}
+        for resource in [VERSIONS] if namespace else [VERSIONS, CLUSTER_VERSIONS]:
+            try:
+                async for page in hub.host.pages(resource, namespace, selector):
+                    for record in map(_decode, page.items or ()):
+                        owners = record.metadata.owner_references
+                        if record.status and owners and hub.owns((record.metadata.namespace, "")):
+                            hub.records[owners[0].uid] = record.status
+            except KubeError as error:
+                metrics.VERSION_ERRORS.inc()
+                log.warning("version records not read", error=str(error))
+
+    def forget_ownerless(self) -> None:
+        """Call once the federated resources are listed."""
+        hub = self._hub
+        entries = (entry for kind in hub.types.values() for entry in kind.entries.values())
+        owners = {entry.resource.metadata.uid for entry in entries}
+        hub.records = {uid: hub.records[uid] for uid in hub.records.keys() & owners}
 
     def note(self, ref: Ref) -> None:
         self._waiting.setdefault(namespace_of(ref), {})[ref] = None

@@ -65,7 +65,7 @@ class Catalog:
         versions = self.versions(resource)
         if resource.version in versions:
             return None
-        self.expect_change()
+        self._want_types()
         if self.discovery is None:
             return Hold(State.CACHED_RETRIEVAL_FAILED, str(self.error)) if self.error else LOADING
         if versions:
@@ -105,7 +105,7 @@ class Catalog:
 
     async def next_change(self) -> None:
         """Or a good while without one."""
-        self.expect_change()
+        self._want_types()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_RETRY):
                 await self._changed.wait()
@@ -123,6 +123,11 @@ class Catalog:
             self._polls += 1
             pause = backoff(self._polls, _LONGEST_POLL, shortest=0.1)
             await wait_for(self._wake, pause if types or schemas else None)
+
+    def _want_types(self) -> None:
+        """Until the first answer, nobody knows that anything is missing."""
+        if self.discovery:
+            self.expect_change()
 
     def _may_change(self, resource: Resource) -> bool:
         return resource.custom or isinstance(self._schemas[resource], Hold)

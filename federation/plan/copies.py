@@ -10,8 +10,10 @@ from federation.api.federated import Health, State
 from federation.objects import Json, Key, Wire, revision_of
 from federation.plan import fieldsets
 from federation.plan.digest import digest
+from federation.plan.fieldsets import Path
 from federation.plan.intents import Hold, Write
-from federation.plan.managers import Manager, has_edits, owns_replicas
+from federation.plan.managers import Manager, added
+from federation.plan.owned import Owned, owned_in
 from federation.plan.readiness import health_of
 
 
@@ -66,8 +68,9 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     from_kubefed: bool = False
     fingerprint: str = ""
     """Changes when we write, and when anyone changes or removes a field of ours."""
-    edited: bool = False
-    owns_replicas: bool = False
+    edits: tuple[Path, ...] = ()
+    """What kubectl or Helm owns of the body."""
+    owned: Owned = owned_in([])
     finished: bool = False
     """For a Job: its controller has given it a condition."""
     terminating: bool = False
@@ -87,7 +90,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     @property
     def essence(self) -> tuple[object, ...]:
         """While this stays the same a lane need not look again, however the status churns."""
-        return self.fingerprint, self.opted_out, self.edited, self.terminating, self.finalizers
+        return self.fingerprint, self.opted_out, self.edits, self.terminating, self.finalizers
 
 
 read_live = msgspec.json.Decoder(Live).decode
@@ -96,11 +99,9 @@ read_live = msgspec.json.Decoder(Live).decode
 def observe(live: Live, with_status: bool = False) -> Copy:
     metadata, labels = live.metadata, live.metadata.labels
     stamp = metadata.annotations.stamp
-    ours, finished = None, False
+    owned, finished = owned_in(metadata.managed_fields), False
     for manager in metadata.managed_fields:
-        if manager.is_ours:
-            ours = manager
-        elif manager.subresource == "status" and not finished:
+        if manager.subresource == "status" and not finished:
             finished = b'"f:conditions"' in bytes(manager.fields_v1)
     terminating = metadata.deletion_timestamp is not None
     return Copy(
@@ -112,11 +113,9 @@ def observe(live: Live, with_status: bool = False) -> Copy:
         stamp=markers.read_stamp(stamp),
         opted_out="false" in (labels.managed, labels.kubefed_managed),
         from_kubefed=labels.kubefed_managed == "true",
-        fingerprint=digest(
-            metadata.uid.encode(), stamp.encode(), bytes(ours.fields_v1) if ours else b""
-        ),
-        edited=has_edits(metadata.managed_fields),
-        owns_replicas=ours is not None and owns_replicas(ours),
+        fingerprint=digest(metadata.uid.encode(), stamp.encode(), *owned.entries),
+        edits=tuple(sorted(added(metadata.managed_fields))),
+        owned=owned,
         finished=finished,
         terminating=terminating,
         finalizers=tuple(metadata.finalizers) if terminating else (),
@@ -145,7 +144,7 @@ def may_delete(copy: Copy, federation: str, uid: str, generation: int) -> bool:
 
 def release_patch(copy: Copy) -> Json:
     """A merge patch that takes our marks off this very object, and KubeFed's if it had them."""
-    labels = {markers.MANAGED: None, markers.KUBEFED_MANAGED: None}
+    labels = dict.fromkeys([markers.MANAGED, markers.SHARD, markers.KUBEFED_MANAGED])
     return {
         "metadata": {**copy.preconditions, "labels": labels, "annotations": {markers.STAMP: None}}
     }
@@ -169,19 +168,35 @@ def refusal(copy: Copy, write: Write) -> Hold | None:
 
 def bears(copy: Copy, write: Write) -> bool:
     """Whether this is what we last wrote, and no hand has added to it since."""
-    stamp, wanted = copy.stamp, write.stamp
-    if stamp is None or copy.edited:
-        return False
-    return stamp.hash == wanted.hash and may_delete(
-        copy, wanted.federation, wanted.uid, wanted.generation
-    )
+    return not copy.edits and _is_stamped_for(copy, write)
 
 
-def is_intact(raw: bytes, live: Live, write: Write) -> bool:
+def is_intact(copy: Copy, raw: bytes, write: Write) -> bool:
     """Whether every field of the template is still ours, and so still as we wrote it."""
-    ours = next((manager for manager in live.metadata.managed_fields if manager.is_ours), None)
+    tree = copy.owned.tree()
+    return bool(tree) and fieldsets.covers(tree, _tracked(write), msgspec.json.decode(raw))
+
+
+def has_plain_drift(copy: Copy, write: Write) -> bool:
+    """Whether a field of ours is surely gone, and one forced apply would put everything right."""
+    tree = copy.owned.tree()
+    if not (tree and _is_stamped_for(copy, write)) or copy.owned.hinders(write):
+        return False
+    wanted = _tracked(write)
+    only_changed = all(fieldsets.names(wanted, path) for path in copy.edits)
+    return only_changed and not fieldsets.covers(tree, wanted, wanted)
+
+
+def _is_stamped_for(copy: Copy, write: Write) -> bool:
+    stamp, wanted = copy.stamp, write.stamp
+    if stamp is None or stamp.hash != wanted.hash:
+        return False
+    return may_delete(copy, wanted.federation, wanted.uid, wanted.generation)
+
+
+def _tracked(write: Write) -> Json:
+    """The server does not track who owns an object's identity."""
     wanted = write.document()
-    # The server does not track an object's identity.
     del wanted["apiVersion"], wanted["kind"], wanted["metadata"]["name"]
     wanted["metadata"].pop("namespace", None)
-    return ours is not None and fieldsets.covers(ours.tree(), wanted, msgspec.json.decode(raw))
+    return wanted

@@ -5,6 +5,7 @@ import msgspec
 from federation.api import markers
 from federation.api.federated import Federated, Placement, Reason, Spec, State
 from federation.api.rollout import RolloutStatus
+from federation.api.shards import shard_of
 from federation.errors import UserError
 from federation.objects import Resource
 from federation.plan.decision import UNTOUCHED, Decision, Problem, Situation
@@ -153,7 +154,9 @@ def _write(
         return
     metadata, target = resource.metadata, situation.target
     key = copy_key(resource.key, target)
-    renderer = Renderer(_as_scheduled(spec, decision), target, key, metadata.uid, situation.schemas)
+    shard = shard_of(metadata.namespace) if situation.sharded else None
+    spec = _as_scheduled(spec, decision)
+    renderer = Renderer(spec, target, key, metadata.uid, situation.schemas, shard)
     adopt = situation.adopt and metadata.annotations.get(markers.ADOPT) != "false"
     recreate = metadata.annotations.get(markers.RECREATE) == "true"
     shared: dict[tuple[str, bool], Write] = {}

@@ -34,6 +34,7 @@ class Situation:
     namespace_required: bool = True
     system_namespace: str = markers.SYSTEM_NAMESPACE
     adopt: bool = True
+    sharded: bool = False
     enabled: bool = True
     api_going: bool = False
     """The resource is being deleted only because its CRD or the system namespace is."""

@@ -10,6 +10,9 @@ from federation.plan.fieldsets import Path
 
 KEEPER = f"{FIELD_MANAGER}-kept"
 """Owns what must outlive its writer's entry without being ours to prune."""
+PATCHER = f"{FIELD_MANAGER}-patch"
+"""Owns the values that we have patched. They are ours, but an apply cannot prune them."""
+_OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
 
 REPLICAS: Path = ("f:spec", "f:replicas")
 _POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
@@ -54,7 +57,7 @@ class Manager(Wire, gc=False):
 
     @property
     def is_ours(self) -> bool:
-        return self.manager == FIELD_MANAGER and self.operation == "Apply" and not self.subresource
+        return (self.manager, self.operation) in _OURS and not self.subresource
 
     @property
     def is_editor(self) -> bool:
@@ -70,24 +73,19 @@ class Manager(Wire, gc=False):
         return set(fieldsets.paths(self.tree()))
 
 
-def has_edits(managers: list[Manager]) -> bool:
-    """Whether kubectl or Helm owns a part of the body."""
-    return bool(added(managers))
-
-
-def added(managers: list[Manager]) -> list[tuple[str, str]]:
+def added(managers: list[Manager]) -> dict[Path, str]:
     """The parts of the body that kubectl or Helm owns, each with its manager."""
-    return sorted(
-        (fieldsets.spell(path), manager.manager)
+    return {
+        path: manager.manager
         for manager in managers
         if manager.is_editor
         for path in fieldsets.leaves(manager.tree())
         if _in_body(path) and not _is_the_members(path)
-    )
+    }
 
 
-def owns_replicas(ours: Manager) -> bool:
-    return b'"f:replicas"' in bytes(ours.fields_v1) and REPLICAS[1] in ours.tree().get("f:spec", {})
+def our_paths(managers: list[Manager]) -> set[Path]:
+    return {path for manager in managers if manager.is_ours for path in manager.paths()}
 
 
 def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
@@ -95,10 +93,9 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
 
     Returns None if they are right as they stand.
     """
-    ours = next((manager for manager in managers if manager.is_ours), None)
-    overruled = _authors(managers, wanted) if adopting or not ours else []
+    before = our_paths(managers)
+    overruled = _authors(managers, wanted) if adopting or not before else []
     overruled += [manager for manager in managers if manager.is_editor]
-    before = ours.paths() if ours else set()
     defaults = _obsolete_defaults(wanted)
     taken, kept, result = before | defaults, set(), []
     for manager in managers:
@@ -110,12 +107,15 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
             taken |= moving
             if owned - moving:
                 result.append(_owning(manager, owned - moving))
-        elif manager is not ours:
+        elif not manager.is_ours:
             result.append(manager)
     unnamed = {path for path in taken if _outlives_its_writer(path, wanted)}
     # A restart stamp that our own template once set goes when the template drops it.
     unnamed -= before - {REPLICAS}
-    if not (unnamed or defaults or any(_moves(p, wanted) for m in overruled for p in m.paths())):
+    patched = (path for m in managers if m.manager == PATCHER for path in m.paths())
+    stranded = not all(fieldsets.names(wanted, path) for path in patched)
+    moved = any(_moves(path, wanted) for m in overruled for path in m.paths())
+    if not (unnamed or defaults or stranded or moved):
         return None
     # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
     # apply never follows.
@@ -127,21 +127,21 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     return result
 
 
-def contested(managers: list[Manager], wanted: Json) -> list[tuple[str, str]]:
+def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
     """The fields that the template sets and another manager has taken, each with that manager."""
-    ours = {path for manager in managers if manager.is_ours for path in manager.paths()}
+    ours = our_paths(managers)
     ours |= fieldsets.parents(ours)
-    return sorted(
-        (fieldsets.spell(path), manager.manager)
+    return {
+        path: manager.manager
         for manager in managers
         for path in fieldsets.leaves(manager.tree()) - ours
         if fieldsets.names(wanted, path)
-    )
+    }
 
 
 def _authors(managers: list[Manager], wanted: Json) -> list[Manager]:
     """Who wrote the object before us, as opposed to the controllers that have added to it."""
-    bystanders = {FIELD_MANAGER, *_MEMBER_CONTROLLERS}
+    bystanders = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
     writers = [manager for manager in managers if not manager.subresource]
 
     def wrote_what_we_write(manager: Manager) -> bool:

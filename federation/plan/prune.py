@@ -5,12 +5,12 @@ from typing import Any
 from federation.objects import Json
 from federation.plan import fieldsets
 from federation.plan.fieldsets import Path
-from federation.plan.managers import Manager
+from federation.plan.managers import Manager, our_paths
 
 
 def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
     """Removes from `merged` what only we own under `managers`, and `wanted` does not name."""
-    ours = {path for manager in managers if manager.is_ours for path in manager.paths()}
+    ours = our_paths(managers)
     theirs = {path for manager in managers if not manager.is_ours for path in manager.paths()}
     # A map stays while another owns a part of it. An entry of a list goes with its key.
     theirs |= {path[:n] for path in theirs for n in range(1, len(path)) if path[n - 1][0] == "f"}

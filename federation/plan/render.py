@@ -43,13 +43,20 @@ class Renderer:
     """Renders one resource for any member, doing shared work once."""
 
     def __init__(
-        self, spec: Spec, target: Resource, key: Key, uid: str, schemas: SchemaSource
+        self,
+        spec: Spec,
+        target: Resource,
+        key: Key,
+        uid: str,
+        schemas: SchemaSource,
+        shard: int | None = None,
     ) -> None:
         self._spec = spec
         self._target = target
         self._key = key
         self._salt = uid.encode()
         self._schemas = schemas
+        self._shard = shard
         self._shared: dict[tuple[int, ...], Body | Hold] = {}
         self._overrides: Overrides | Hold
         try:
@@ -113,6 +120,8 @@ class Renderer:
         body.update(apiVersion=resource.api_version, kind=resource.kind)
         labels = {**_map(metadata, "labels"), markers.MANAGED: "true"}
         labels.pop(markers.KUBEFED_MANAGED, None)
+        if self._shard is not None:
+            labels[markers.SHARD] = str(self._shard)
         annotations = {
             name: value
             for name, value in _map(metadata, "annotations").items()

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
+from functools import reduce
 from urllib.parse import unquote
 
 from tests.chaos import model
@@ -28,6 +29,9 @@ class Record:
         self.verb, self.resource = event["verb"], target.get("resource")
         self.namespace = target.get("namespace", "")
         self.sent_body = event.get("requestObject") or {}
+        self.patches_values = isinstance(self.sent_body, list) and self.resource in model.KINDS
+        if self.patches_values:
+            self.sent_body = _as_merge_patch(self.sent_body)
         self.answer = event.get("responseObject") or {}
         self.name = target.get("name") or self.answer.get("metadata", {}).get("name", "")
         if self.resource == "namespaces":
@@ -54,6 +58,17 @@ class Record:
         what = f"{self.verb} {self.resource} {self.namespace}/{self.name} in {self.cluster}"
         who = f"pid/{self.pid}" if self.by_controller else "user"
         return f"{clock(self.received)} {who} {what} (audit id {self.event['auditID'][:8]})"
+
+
+def _as_merge_patch(operations):
+    merged = {}
+    for operation in operations:
+        if operation["op"] == "add":
+            *parents, name = operation["path"].split("/")[1:]
+            reduce(lambda at, step: at.setdefault(step, {}), parents, merged)[name] = operation[
+                "value"
+            ]
+    return merged
 
 
 class AuditLog:
@@ -147,11 +162,12 @@ class History:
 
     def _judge_update(self, record, previous):
         self._count("updates")
+        self._count("updates by patch", record.patches_values)
         before, after = stamp_of(previous.answer), stamp_of(record.answer)
         if before["uid"] == after["uid"] and before["generation"] > after["generation"]:
             return f"went back from generation {before['generation']} to {after['generation']}"
         # Taking over fields comes before the apply, and leaves the stamp's owner as it was.
-        applied = "kind" in record.sent_body
+        applied = "kind" in record.sent_body or record.patches_values
         return self._judge_selection(record) if applied else None
 
     def _judge_adoption(self, record):

@@ -1,8 +1,9 @@
 """Replicas that divide the namespaces among them."""
 
-from federation.api.shards import EVERYTHING, Share
-from tests.e2e.harness import SYSTEM, eventually, federated
+from federation.api.shards import EVERYTHING, SHARDS, Share, shard_of
+from tests.e2e.harness import SYSTEM, eventually, federated, labelled
 
+SHARD = "federation.k8s.io/shard"
 QUICK_LEASES = {"leaseDuration": "4s", "renewDeadline": "3s", "retryPeriod": "500ms"}
 
 
@@ -44,6 +45,27 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
         owned = sum(before[identity(replica)].owns(name) for name in namespaces)
         eventually(lambda r=replica: r.metric("federation_copies"), 2 * owned)
 
+    for name in namespaces:
+        labels = fleet.member1.get("ConfigMap", name, "app")["metadata"]["labels"]
+        assert labels[SHARD] == str(shard_of(name))
+    for share in before.values():
+        seen = fleet.member1.list("ConfigMap", labelSelector=share.selector)
+        assert {copy["metadata"]["namespace"] for copy in seen} == set(
+            filter(share.owns, namespaces)
+        )
+    watches = fleet.member1.audit(from_start=True).requests(verb="watch", resource="configmaps")
+    selectors = {watch.query["labelSelector"] for watch in watches}
+    assert {share.selector for share in before.values()} <= selectors
+
+    # A wrong label hides a copy from its owner, which must not lose it for that.
+    shard = shard_of(namespaces[0])
+    owner = next(share for share in before.values() if shard in share)
+    foreign = next(other for other in range(SHARDS) if other not in owner)
+    copy = fleet.member1.patch("ConfigMap", namespaces[0], "app", labelled(SHARD, str(foreign)))
+    eventually(lambda: fleet.member1.get(copy)["metadata"]["labels"][SHARD], str(shard))
+    assert fleet.member1.get(copy)["metadata"]["uid"] == copy["metadata"]["uid"]
+    fleet.propagated(apps[0])
+
     at_rest = fleet.member1.audit()
     replicas.pop().kill()
     after = claims(fleet, 2)
@@ -63,3 +85,4 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
 
     fleet.host.patch("KubeFedConfig", SYSTEM, "kubefed", {"spec": {"sharding": "Disabled"}})
     eventually(lambda: sorted(r.metric("federation_copies") for r in replicas), [0, 24])
+    eventually(lambda: fleet.member1.list("Namespace", labelSelector=SHARD), [])

@@ -10,7 +10,7 @@ from msgspec import Raw
 from federation.api.markers import STAMP
 from federation.controllers.sync.fight import Fight
 from federation.plan import fieldsets
-from federation.plan.managers import KEEPER, Manager, contested, has_edits, take_over
+from federation.plan.managers import KEEPER, PATCHER, Manager, added, contested, take_over
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 APP, DNS = 'k:{"name":"app"}', 'k:{"port":53,"protocol":"TCP"}'
@@ -140,12 +140,23 @@ def test_adoption(managers, after):
 def test_a_copy_gives_up_only_what_hands_added():
     ours, operator = manager("federation", "spec.a"), manager("operator", "spec.a", "spec.b")
     assert take_over([ours, operator], WANTED, adopting=False) is None
-    assert not has_edits([ours, operator, manager("kubectl-rollout", "spec.paused")])
-    assert not has_edits([manager("kubectl-edit", "metadata.labels.a", "spec.replicas")])
+    assert not added([ours, operator, manager("kubectl-rollout", "spec.paused")])
+    assert not added([manager("kubectl-edit", "metadata.labels.a", "spec.replicas")])
 
     edited = [ours, manager("kubectl-edit", "spec.c")]
-    assert has_edits(edited)
+    assert added(edited)
     assert owners(take_over(edited, WANTED, adopting=False)) == {"federation": {"spec.a", "spec.c"}}
+
+
+def test_a_patched_field_is_taken_back_only_to_be_pruned():
+    ours = manager("federation", "spec.hook")
+    assert take_over([ours, manager(PATCHER, "spec.a")], WANTED, adopting=False) is None
+
+    patched = manager(PATCHER, "spec.a", "spec.replicas", "metadata.labels.dropped")
+    assert owners(take_over([ours, patched], WANTED, adopting=False)) == {
+        "federation": {"spec.a", "spec.hook", "metadata.labels.dropped"},
+        KEEPER: {"spec.replicas"},
+    }
 
 
 def test_a_takeover_alone_does_not_pass_for_a_repair():
@@ -168,7 +179,7 @@ def test_only_fields_that_we_have_lost_are_contested():
         manager("creator", "metadata.labels"),
         manager("operator", "spec.a", "spec.b"),
     ]
-    assert contested(managers, WANTED) == [(".spec.a", "operator")]
+    assert contested(managers, WANTED) == {path("spec.a"): "operator"}
 
 
 FIELDS = ["spec.a", "spec.b", "spec.replicas", "metadata.labels.named", "metadata.labels.other"]
@@ -190,7 +201,7 @@ def test_a_takeover_loses_nothing_and_settles(fields, adopting):
     assert "spec.replicas" not in after.get("federation", ())
     for name in "kubectl-rollout", "kube-controller-manager":
         assert after.get(name) == fields.get(name)
-    assert not has_edits(result)
+    assert not added(result)
     if "federation" in after:
         assert take_over(result, WANTED, adopting=False) is None
 

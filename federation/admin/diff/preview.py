@@ -151,7 +151,7 @@ class _Rehearsal:
             return order.change(Action.HOLD, hold.message)
         if copy.terminating:
             return order.change(Action.CREATE, "once the object that is being deleted has gone")
-        if bears(copy, write) and is_intact(raw, live, write):
+        if bears(copy, write) and is_intact(copy, raw, write):
             return None
         try:
             after = await self._updated(write, before, copy)
@@ -196,7 +196,7 @@ class _Rehearsal:
         taken = take_over(managers, wanted, copy.stamp is None)
         sent = write.document()
         sent["metadata"] |= copy.preconditions
-        if copy.owns_replicas and not write.body.sets_replicas:
+        if copy.owned.replicas and not write.body.sets_replicas:
             sent["spec"] = at(sent, "spec") | {"replicas": before["spec"]["replicas"]}
         if taken is None:
             return await self._dry_run(write, sent)

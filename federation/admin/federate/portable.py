@@ -10,6 +10,7 @@ from federation.objects import Json
 # In a member, a tool's tracking mark would invite it to prune the copy.
 _LOCAL_MARKS = (
     markers.MANAGED,
+    markers.SHARD,
     markers.KUBEFED_MANAGED,
     markers.STAMP,
     markers.LAST_APPLIED,

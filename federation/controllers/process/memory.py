@@ -5,6 +5,7 @@ import gc
 import platform
 
 _M_MMAP_THRESHOLD = -3
+_YOUNG_OBJECTS = 20_000
 _LARGE_BLOCK = 128 * 1024
 
 
@@ -13,6 +14,8 @@ def settle() -> None:
     # What start-up allocated is here to stay, so the collector need never walk it again.
     gc.collect()
     gc.freeze()
+    # A request's objects die by their counts. By default they are walked several times first.
+    gc.set_threshold(_YOUNG_OBJECTS)
     # Each TLS connection has a 256 KiB buffer that it barely touches. Left to adapt, glibc moves
     # such blocks into the heap, where they shift as connections come and go until every page of
     # them is resident.

@@ -17,11 +17,10 @@ async def compare(job: Job, intent: Write) -> Outcome:
     if raw is None:
         has_run = intent.body.runs_once and slot.ran == intent.body.runs_once
         return DONE if has_run else _paused("the copy is missing")
-    live = read_live(raw)
-    copy = observe(live)
+    copy = observe(read_live(raw))
     if copy.stamp is None or copy.stamp.hash != intent.stamp.hash:
         return _paused("the copy is out of date")
-    if not (bears(copy, intent) and is_intact(raw, live, intent)):
+    if not (bears(copy, intent) and is_intact(copy, raw, intent)):
         return _paused("the copy has drifted")
     slot.fingerprint = copy.fingerprint
     return DONE

@@ -8,6 +8,7 @@ import msgspec
 
 from federation.api.federated import Federated
 from federation.api.scheduling import Preference, PreferenceSpec
+from federation.api.versions import VersionStatus
 from federation.controllers.revisions import Revisions
 from federation.controllers.settings import Settings
 from federation.controllers.sync.courtesy import Courtesy
@@ -28,6 +29,8 @@ PATIENCE_SECONDS = 0.5
 _GATHER_SECONDS = 0.1
 _CHURN_SECONDS = 5
 _PROMPT_CHURN = 5
+# More would only queue in the host, ahead of the users' own edits.
+_STATUS_WRITERS = 6
 
 
 class Hub:
@@ -40,10 +43,12 @@ class Hub:
         self.sites: Sites = {}
         self.types: dict[str, FederatedType] = {}
         self.lanes: dict[str, Lane] = {}
+        self.records: dict[str, VersionStatus] = {}
+        """The version records found at the start, by owner, until their entries take them in."""
         self.courtesy = Courtesy()
         self.admissions = WorkQueue[Ref]("finalizers", 16, namespace_of)
         self.plans = WorkQueue[Ref]("plans", 1, namespace_of)
-        self.statuses = WorkQueue[Ref]("statuses", 16, namespace_of)
+        self.statuses = WorkQueue[Ref]("statuses", _STATUS_WRITERS, namespace_of)
         self.schedules = WorkQueue[Ref]("schedules", 8, namespace_of)
         self.preferences = Informer(
             msgspec.json.Decoder(Preference).decode, self._preference_changed

@@ -65,9 +65,10 @@ class Lane:
 
     def open(self) -> Session:
         """Begins a session, for `serve` to run."""
-        assert self.member.client, "only a ready member is served"
-        namespace = self._hub.settings.only_namespace or self.member.namespace
-        self.session = Session(self.member, self.member.client, namespace, self)
+        settings, member = self._hub.settings, self.member
+        assert member.client, "only a ready member is served"
+        namespace = settings.only_namespace or member.namespace
+        self.session = Session(member, member.client, namespace, settings.share.selector, self)
         self._starting_until = time.monotonic() + _STARTING_SECONDS
         for kind in self._hub.types.values():
             self.session.watch(kind)

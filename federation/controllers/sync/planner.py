@@ -119,6 +119,7 @@ def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
         namespace_required=unreadable or not settings.only_namespace,
         system_namespace=settings.system_namespace,
         adopt=settings.config.sync_controller.adopt_resources == "Enabled",
+        sharded=settings.config.sharding == "Enabled",
         enabled=kind.enabled,
         api_going=bool(entry.api_going),
         paused=settings.config.paused,
@@ -132,7 +133,7 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
     resource = entry.resource
     first = entry.decision is None
     if first:
-        _recall(hub, ref[0], entry, decision)
+        _recall(hub, entry, decision)
     edited = entry.decided_generation != resource.metadata.generation
     entry.decision, entry.stale = decision, False
     entry.decided_generation, entry.planned_at = resource.metadata.generation, time.monotonic()
@@ -164,7 +165,7 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
     hub.report(ref, entry)
 
 
-def _recall(hub: Hub, kind: FederatedType, entry: Entry, decision: Decision) -> None:
+def _recall(hub: Hub, entry: Entry, decision: Decision) -> None:
     """Starts from what the host remembers, so that a restart neither writes nor forgets."""
     resource = entry.resource
     status = resource.read_status()
@@ -186,7 +187,7 @@ def _recall(hub: Hub, kind: FederatedType, entry: Entry, decision: Decision) -> 
             entry.slots[name] = Slot(decision.intent_for(name))
             entry.slots[name].selected_by = INHERITED if inherited else ""
 
-    record = kind.records.pop(resource.metadata.uid, None)
+    record = hub.records.pop(resource.metadata.uid, None)
     entry.has_record = record is not None
     for version in record.cluster_versions if record else ():
         if known := entry.slots.get(version.cluster_name):

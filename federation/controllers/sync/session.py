@@ -7,7 +7,6 @@ from typing import Protocol
 
 from msgspec import Raw
 
-from federation.api import markers
 from federation.controllers.sync.state import FederatedType
 from federation.fleet.catalog import Catalog
 from federation.fleet.member import Member
@@ -30,7 +29,9 @@ class Listener(Protocol):
 
 
 class Session:
-    def __init__(self, member: Member, client: Client, namespace: str, listener: Listener) -> None:
+    def __init__(
+        self, member: Member, client: Client, namespace: str, selector: str, listener: Listener
+    ) -> None:
         self.member = member
         self.client = client
         self.opened_at = time.monotonic()
@@ -39,6 +40,7 @@ class Session:
         self.catalog = Catalog(client, listener.catalog_changed)
         self.caches: dict[FederatedType, Informer[Copy]] = {}
         """Only of the types that are enabled, within reach and served."""
+        self._selector = selector
         self._listener = listener
         self._watches = Supervisor()
 
@@ -93,7 +95,7 @@ class Session:
             lambda: self._listener.view_changed(kind),
             lambda key: self._listener.owns(kind, key),
         )
-        selectors = {"labelSelector": markers.MANAGED_SELECTOR}
+        selectors = {"labelSelector": self._selector}
         with contextlib.suppress(ApiError):
             await follow(
                 self.client, Query(resource, self.namespace, selectors, not with_status), cache

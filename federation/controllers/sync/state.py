@@ -6,12 +6,11 @@ import msgspec
 
 from federation.api.federated import Federated, Schedule, State
 from federation.api.typeconfig import TypeConfig
-from federation.api.versions import VersionStatus
 from federation.controllers.sync.fight import Fight
 from federation.kube.informer import Informer
 from federation.objects import Key
 from federation.plan.decision import Decision
-from federation.plan.intents import Intent
+from federation.plan.intents import Body, Intent, Write
 from federation.plan.readiness import has_status
 
 
@@ -44,8 +43,9 @@ class Slot:
     fingerprint: str = ""
     """Of the copy when it was last known to be right."""
     version: str = ""
-    written: str = ""
-    """The hash of the copy when it was last known to be right."""
+    written: Body | None = None
+    """What the copy was when it was last known to be right."""
+    takes_patches: bool = True
     ran: str = ""
     may_remove: str = ""
     """The uid of the copy that the deletion budget has let go."""
@@ -53,6 +53,9 @@ class Slot:
     lost_create: bool = False
     """A create went unanswered, so the copy may yet appear."""
     fight: Fight | None = None
+
+    def has_written(self, write: Write) -> bool:
+        return self.written is not None and self.written.hash == write.body.hash
 
     @property
     def gone(self) -> bool:
@@ -103,8 +106,6 @@ class FederatedType:
         self.asking_status: set[Key] = set()
         """The resources whose readiness or replicas we follow."""
         self.entries: dict[Key, Entry] = {}
-        self.records: dict[str, VersionStatus] = {}
-        """The version records found at the start, by owner, until their entries take them in."""
         self.merging: set[Key] = set()
         """The resources whose copies depend on a member's schema."""
 

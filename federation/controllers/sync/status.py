@@ -164,7 +164,9 @@ class Reporter:
         kind, key = ref
         if not (status := self._status(ref, entry)):
             return
-        resource, encoded = entry.resource, msgspec.Raw(msgspec.json.encode(status))
+        # Sorted as the server sorts it, so that the watch's echo compares equal.
+        encoded = msgspec.Raw(msgspec.json.encode(status, order="sorted"))
+        resource = entry.resource
         previous = resource.read_status()
         await self._rollouts.store_revision(ref, resource, previous.rollout, status.rollout)
         # Conditional, so that a write which lands late cannot take a rollout or the record back.

@@ -8,10 +8,15 @@ from federation.controllers.sync.fight import Fight
 from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import DONE, Outcome
 from federation.plan.copies import Live
+from federation.plan.fieldsets import spell
 from federation.plan.intents import Write
 from federation.plan.managers import added, contested
 
 _MOST_NAMED = 3
+
+
+def is_peaceful(job: Job, intent: Write) -> bool:
+    return _ongoing(job, intent) is None
 
 
 def before_recreating(job: Job, intent: Write) -> Outcome | None:
@@ -22,17 +27,18 @@ def before_recreating(job: Job, intent: Write) -> Outcome | None:
 def before_repairing(job: Job, intent: Write, live: Live) -> Outcome | None:
     """None if the changed copy may be put right now."""
     managers, wanted = live.metadata.managed_fields, intent.document()
-    fields = (contested(managers, wanted) or added(managers))[:_MOST_NAMED]
+    taken = contested(managers, wanted) or added(managers)
+    fields = sorted((spell(path), manager) for path, manager in taken.items())[:_MOST_NAMED]
     changes = "; ".join(f"{manager} keeps changing {field}" for field, manager in fields)
     cause = changes or "a field of the copy keeps being removed"
     return _truce(job, intent, fields, f"{cause}; stop that, or make the template agree")
 
 
-def after_repair(job: Job) -> None:
-    if fight := job.slot.fight:
-        fight.repaired(time.monotonic())
-        if fight.raging:
-            metrics.FIELD_CONFLICTS.labels(job.member).inc()
+def after_repair(job: Job, intent: Write) -> None:
+    fight = job.slot.fight = job.slot.fight or Fight(intent.stamp.hash)
+    fight.repaired(time.monotonic())
+    if fight.raging:
+        metrics.FIELD_CONFLICTS.labels(job.member).inc()
 
 
 def verdict(job: Job, intent: Write) -> Outcome:

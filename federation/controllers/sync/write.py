@@ -14,14 +14,25 @@ from federation.controllers.sync.state import DONE, SOON, Outcome
 from federation.kube.client import CREATE_ONLY, METADATA
 from federation.kube.errors import ApiError
 from federation.kube.transport import JSON
-from federation.objects import CRDS, Object
+from federation.objects import CRDS, Json, Object
 from federation.plan.budget import INHERITED
-from federation.plan.copies import Copy, Live, bears, is_intact, observe, read_live, refusal
+from federation.plan.copies import (
+    Copy,
+    Live,
+    bears,
+    has_plain_drift,
+    is_intact,
+    observe,
+    read_live,
+    refusal,
+)
 from federation.plan.intents import Write
-from federation.plan.managers import contested
+from federation.plan.managers import PATCHER, contested
+from federation.plan.values import value_patch
 
 # For an apply, Strict only looks for repeated keys, at the price of a second parse.
-_PARAMS = {"fieldValidation": "Ignore"}
+_APPLY_PARAMS = {"fieldValidation": "Ignore"}
+_PATCH_PARAMS = {"fieldValidation": "Strict", "fieldManager": PATCHER}
 _ATTEMPTS = 3
 _OCCUPIED = {State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION}
 _NOT_YET = Outcome(State.PROPAGATING)
@@ -55,17 +66,30 @@ async def _from_cache(job: Job, intent: Write) -> Outcome | None:
             return None if occupied else await _create(job, intent)
         if obstacle := _obstacle(job, copy, intent):
             return obstacle
-        if copy.fingerprint != slot.fingerprint or copy.edited:
-            return None
+        if copy.fingerprint != slot.fingerprint or copy.edits:
+            return await _repair_unread(job, intent, copy)
         if bears(copy, intent):
             return _is_right(job, intent, copy)
-        if copy.owns_replicas and not intent.body.sets_replicas:
+        if patched := await _patch(job, intent, copy):
+            return patched
+        if copy.owned.hinders(intent):
             return None
-        return await _update(job, intent, copy, force=False)
+        # To the server, what we have patched is another manager's.
+        return await _update(job, intent, copy, force=bool(copy.owned.patched))
     except ApiError as error:
         if _is_race(error) or _default_in_the_way(error):
             return None
         raise
+
+
+async def _repair_unread(job: Job, intent: Write, copy: Copy) -> Outcome | None:
+    """The preconditions show that the watch told the whole truth. A fight needs a closer look."""
+    if not (truce.is_peaceful(job, intent) and has_plain_drift(copy, intent)):
+        return None
+    outcome = await _update(job, intent, copy, force=True, repair=True)
+    # An editor keeps its share of a field to which it gave our own value.
+    repaired = job.cached()
+    return None if repaired and repaired.edits else outcome
 
 
 async def _from_live_reads(job: Job, intent: Write) -> Outcome:
@@ -91,10 +115,12 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
         if pruned.is_suspect(job) and pruned.lacks_fields(raw, intent):
             # The member's schema may have gained those fields since.
             return await _update(job, intent, copy, force=True)
-        if _is_untouched(raw, live, intent):
+        if _is_untouched(raw, live, copy, intent):
             return _is_right(job, intent, copy)
     # Whoever changed the copy may have taken its stamp off too.
-    drifted = intent.stamp.hash in (copy.stamp and copy.stamp.hash, job.slot.written)
+    drifted = job.slot.has_written(intent) or bool(
+        copy.stamp and copy.stamp.hash == intent.stamp.hash
+    )
     if drifted and (waiting := truce.before_repairing(job, intent, live)):
         return waiting
     job.failure = State.UPDATE_FAILED
@@ -106,10 +132,10 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
     return outcome
 
 
-def _is_untouched(raw: bytes, live: Live, intent: Write) -> bool:
+def _is_untouched(raw: bytes, live: Live, copy: Copy, intent: Write) -> bool:
     # A map that has lost its every key to others looks, in our entry, like one that we own whole.
     taken = contested(live.metadata.managed_fields, intent.document())
-    return not taken and is_intact(raw, live, intent)
+    return not taken and is_intact(copy, raw, intent)
 
 
 def _obstacle(job: Job, copy: Copy, intent: Write) -> Outcome | None:
@@ -128,7 +154,7 @@ async def _create(job: Job, intent: Write) -> Outcome:
         return DONE
     if _namespace_on_its_way(job):
         return SOON
-    repair = job.slot.written == intent.stamp.hash
+    repair = job.slot.has_written(intent)
     if repair and await _type_is_going(job, intent):
         job.session.catalog.expect_change()
         return _TYPE_GOING
@@ -146,36 +172,65 @@ async def _update(
         return await _apply(job, intent, intent.encode(copy.preconditions), "update", repair, force)
     except ApiError as error:
         if intent.recreate and await delete_to_recreate(job, intent, copy, error):
-            job.slot.written = job.slot.ran = ""
+            job.slot.written, job.slot.ran = None, ""
             return SOON
         raise
+
+
+async def _patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
+    """None if the edit takes an apply."""
+    slot, stamp = job.slot, copy.stamp
+    if not (slot.takes_patches and slot.written and stamp and stamp.hash == slot.written.hash):
+        return None
+    old = Write(slot.written, stamp)
+    if not (changes := value_patch(old.encode({}), intent.encode({}), copy.owned.tree())):
+        return None
+    guards: list[Json] = [
+        {"op": "add", "path": f"/metadata/{name}", "value": value}
+        for name, value in copy.preconditions.items()
+    ]
+    job.failure, started = State.UPDATE_FAILED, time.monotonic()
+    try:
+        answer = await job.session.client.patch(
+            intent.body.resource, job.key, guards + changes, "", _PATCH_PARAMS, _accept(job)
+        )
+    except ApiError as error:
+        if error.code not in (400, 404, 413, 422):
+            raise
+        # Either the apply will say better what is wrong, or the copy is not laid out as we sent it.
+        slot.takes_patches = False
+        return None
+    return await _written(job, intent, answer, "update", started)
 
 
 async def _apply(
     job: Job, intent: Write, body: bytes, action: str, repair: bool, force: bool = False
 ) -> Outcome:
-    resource, with_status = intent.body.resource, job.kind.watches_status
-    started = time.monotonic()
+    resource, started = intent.body.resource, time.monotonic()
     answer = await job.session.client.apply(
-        resource,
-        job.key,
-        body,
-        markers.FIELD_MANAGER,
-        force,
-        _PARAMS,
-        JSON if with_status or resource.custom else METADATA,
+        resource, job.key, body, markers.FIELD_MANAGER, force, _APPLY_PARAMS, _accept(job)
     )
+    return await _written(job, intent, answer, action, started, repair)
+
+
+def _accept(job: Job) -> str:
+    return JSON if job.kind.watches_status or job.kind.target.custom else METADATA
+
+
+async def _written(
+    job: Job, intent: Write, answer: bytes, action: str, started: float, repair: bool = False
+) -> Outcome:
     now = time.monotonic()
     metrics.dispatch_seconds[action](now - started)
     if repair:
-        truce.after_repair(job)
-    elif job.slot.written != intent.stamp.hash and job.entry.changed_at > job.session.opened_at:
+        truce.after_repair(job, intent)
+    elif not job.slot.has_written(intent) and job.entry.changed_at > job.session.opened_at:
         metrics.propagation_delay(now - job.entry.changed_at)
-    if resource.name == CRDS.name:
+    if intent.body.resource.name == CRDS.name:
         job.session.catalog.expect_change(soon=True)
     if pruned.lacks_fields(answer, intent) and (lost := await pruned.report_unknown(job, intent)):
         return lost
-    return _is_right(job, intent, observe(read_live(answer), with_status))
+    return _is_right(job, intent, observe(read_live(answer), job.kind.watches_status))
 
 
 def _is_right(job: Job, intent: Write, copy: Copy) -> Outcome:
@@ -189,7 +244,7 @@ def _is_right(job: Job, intent: Write, copy: Copy) -> Outcome:
         )
     if slot.selected_by == INHERITED and entry.decision:
         slot.selected_by = entry.decision.placement_digest if slot.intent is intent else ""
-    slot.written, slot.ran = intent.stamp.hash, intent.body.runs_once
+    slot.written, slot.ran = intent.body, intent.body.runs_once
     return truce.verdict(job, intent)
 
 

@@ -1,0 +1,76 @@
+"""An edit that only changes values, as a JSON Patch: a server does it in half an apply's time.
+
+The patch must leave what an apply would. So it only replaces values that we own whole, and anything
+that adds, drops, moves or renames is left to the apply.
+"""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Raw
+
+from federation.objects import Json
+
+# A server omits many such values, and what it omits only an apply can own.
+_BLANKS = b'""', b"0", b"0.0", b"false", b"null", b"[]", b"{}"
+
+_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_entries = msgspec.json.Decoder(list[Raw]).decode
+
+
+class _Reshaped(Exception):
+    pass
+
+
+def value_patch(old: bytes, new: bytes, owned: Json) -> list[Json] | None:
+    """`owned` is the set of fields that applying `old` made ours. None if it takes an apply."""
+    try:
+        return list(_changes(Raw(old), Raw(new), owned, ""))
+    except (_Reshaped, msgspec.ValidationError):
+        return None
+
+
+def _changes(old: Raw, new: Raw, owned: Json | None, at: str) -> Iterator[Json]:
+    if owned is None:
+        raise _Reshaped
+    step = next((step for step in owned if step != "."), "")
+    if step.startswith("f:"):
+        yield from _in_map(_fields(old), _fields(new), owned, at)
+    elif step.startswith("k:"):
+        yield from _in_list(_entries(old), _entries(new), owned, list(_fields(step[2:])), at)
+    # A map or a list that was empty only looks as if it were owned whole.
+    elif owned or bytes(old) in (b"{}", b"[]") or bytes(new) in _BLANKS:
+        raise _Reshaped
+    else:
+        yield {"op": "add", "path": at, "value": new}
+
+
+def _in_map(old: dict[str, Raw], new: dict[str, Raw], owned: Json, at: str) -> Iterator[Json]:
+    if old.keys() != new.keys():
+        raise _Reshaped
+    for name, value in new.items():
+        if value != old[name]:
+            yield from _changes(old[name], value, owned.get(f"f:{name}"), _below(at, name))
+
+
+def _in_list(
+    old: list[Raw], new: list[Raw], owned: Json, keys: list[str], at: str
+) -> Iterator[Json]:
+    if len(old) != len(new):
+        raise _Reshaped
+    for index, (before, after) in enumerate(zip(old, new, strict=True)):
+        if before == after:
+            continue
+        was, now = _fields(before), _fields(after)
+        key = {name: now[name] for name in keys if name in now and now[name] == was.get(name)}
+        entry = owned.get(f"k:{msgspec.json.encode(key).decode()}")
+        if entry is None or len(key) < len(keys):
+            raise _Reshaped
+        # A webhook may have put an entry of its own in this place.
+        for name, value in key.items():
+            yield {"op": "test", "path": _below(f"{at}/{index}", name), "value": value}
+        yield from _in_map(was, now, entry, f"{at}/{index}")
+
+
+def _below(at: str, name: str) -> str:
+    return f"{at}/{name.replace('~', '~0').replace('/', '~1')}"
