@@ -10,6 +10,7 @@ from zlib import crc32
 
 from tests.chaos import model
 from tests.chaos.stage import LEASE_SECONDS
+from tests.e2e.harness import SYSTEM
 
 _SHARDS = 256
 _ALL = 2**_SHARDS - 1
@@ -37,7 +38,7 @@ class Writers:
     def judge(self, records):
         steps = []
         for record in records:
-            if record.resource == "leases" and record.is_write:
+            if record.resource == "leases" and record.is_write and record.namespace == SYSTEM:
                 # Giving up may count from the request's start; gaining, only from its end.
                 steps.append((record.received, partial(self._give_up, record)))
                 steps.append((record.answered, partial(self._gain, record)))
