@@ -19,6 +19,7 @@ from federation.api.federated import ClusterEntry, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
+from federation.plan.budget import held_by_budget
 from federation.plan.intents import Intent, Release, Remove
 from federation.plan.words import some_of
 
@@ -30,13 +31,6 @@ _VERDICTS = {
     State.LABEL_REMOVAL_FAILED,
     State.LABEL_REMOVAL_TIMED_OUT,
 }
-
-
-def held_by_budget(entry: ClusterEntry | None) -> bool:
-    """RemovalHeld has other causes too, which no approval lifts."""
-    if entry is None:
-        return False
-    return entry.status == State.REMOVAL_HELD and "federation approve" in entry.message
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 from federation.api.cluster import HeldRemovals
 from federation.api.config import DeletionBudget
+from federation.api.federated import ClusterEntry, State
 from federation.plan.decision import UNKNOWN_PLACEMENT, Decision
 from federation.plan.digest import digest
 from federation.plan.intents import Remove
 
+_TOO_MUCH = "too much would go at once"
+"""Stored in status, where it marks the budget's holds, so it never changes."""
 INHERITED = "kubefed"
 """Stands for a placement that KubeFed acted on."""
 
@@ -75,3 +78,14 @@ class Budget:
             held = []
         self.held = HeldRemovals(len(held), token) if held else None
         return {removal.uid for removal in removals} - {removal.uid for removal in held}
+
+
+def hold_message(member: str) -> str:
+    return f"{_TOO_MUCH}; undo the change, or review it with `federation approve {member}`"
+
+
+def held_by_budget(entry: ClusterEntry | None) -> bool:
+    """RemovalHeld has other causes too, which no approval lifts."""
+    if entry is None:
+        return False
+    return entry.status == State.REMOVAL_HELD and entry.message.startswith(_TOO_MUCH)

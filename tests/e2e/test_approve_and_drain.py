@@ -1,5 +1,6 @@
 """`federation approve` and `drain`: what goes is what was shown."""
 
+import json
 import signal
 
 import pytest
@@ -20,6 +21,7 @@ from tests.e2e.interactive import rows, running
 
 APPROVAL = "federation.k8s.io/approve-removals"
 PROTECTED = "federation.k8s.io/protected"
+STAMP = "federation.k8s.io/stamp"
 MEMBER = "KubeFedCluster", SYSTEM, "member1"
 
 
@@ -35,6 +37,12 @@ def place(fleet, namespace, *names, label="region", **options):
     selector = {"matchExpressions": [{"key": label, "operator": "Exists"}]}
     wanted = [federated("ConfigMap", namespace, n, {}, selector=selector, **options) for n in names]
     return [fleet.propagated(created) for created in list(map(fleet.host.create, wanted))]
+
+
+def withdraw(fleet, namespace):
+    """So that a later drain does not find it."""
+    resource = fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
+    fleet.observed(resource, until=lambda fresh: not fresh["status"].get("clusters"))
 
 
 def copies(fleet, namespace):
@@ -92,7 +100,27 @@ def test_approve_lets_go_what_it_showed_and_nothing_else(own_fleet):
     assert copies(fleet, namespace) == ["guarded"] and APPROVAL not in marks(fleet)
     fleet.host.patch("FederatedConfigMap", namespace, "guarded", annotated(PROTECTED, None))
     eventually(lambda: copies(fleet, namespace), [])
-    fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
+    withdraw(fleet, namespace)
+
+
+def test_approve_tells_the_budgets_hold_from_that_of_a_restored_host(own_fleet):
+    fleet, namespace = own_fleet, own_fleet.new_namespace()
+    fleet.host.patch(*MEMBER, labelled("fourth", "x"))
+    first, *_, newer = place(fleet, namespace, "a", "b", "c", "newer", label="fourth")
+    fleet.controller.stop()
+    copy = fleet.member1.get("ConfigMap", namespace, "newer")
+    stamp = json.loads(copy["metadata"]["annotations"][STAMP]) | {"generation": 9}
+    fleet.member1.patch(copy, annotated(STAMP, json.dumps(stamp)))
+    fleet.host.patch(*MEMBER, labelled("fourth", None))
+    fleet.controller.start()
+    for resource in first, newer:
+        fleet.cluster_status(resource, "member1", "RemovalHeld")
+
+    shown = fleet.cli("approve", "member1", "--yes", "--timeout=30s").stdout
+    assert listed(shown, namespace) == ["configmap/a", "configmap/b", "configmap/c"]
+    assert copies(fleet, namespace) == ["newer"]
+    fleet.host.delete(newer, wait=True)
+    withdraw(fleet, namespace)
 
 
 def test_a_pause_clears_a_hold_and_resuming_judges_the_set_again(own_fleet):
@@ -111,12 +139,7 @@ def test_a_pause_clears_a_hold_and_resuming_judges_the_set_again(own_fleet):
     fleet.cli("rollout", "resume", "cluster/member1")
     eventually(lambda: copies(fleet, namespace), ["a"])
     fleet.host.delete(resources[0], wait=True)
-    fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
-    eventually(
-        lambda: (
-            not fleet.host.get("FederatedNamespace", namespace, namespace)["status"].get("clusters")
-        )
-    )
+    withdraw(fleet, namespace)
 
 
 def test_drain_removes_what_it_previewed_and_can_be_undone(own_fleet):

@@ -18,6 +18,7 @@ from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
 from federation.fleet.renewal import TOKEN_TTL
 from federation.objects import CONFIG_MAPS, Metadata
+from federation.plan.budget import hold_message
 from federation.plan.decision import UNTOUCHED, Situation
 from federation.plan.explain import explain
 from federation.plan.intents import Remove
@@ -91,7 +92,10 @@ def test_a_misspelt_member_is_pointed_out():
     assert "no such member" in verdicts["pariss"].reason
 
 
-def tie(state=State.REMOVAL_HELD, message="see `federation approve a`", intent=None, generation=1):
+HELD = hold_message("a")
+
+
+def tie(state=State.REMOVAL_HELD, message=HELD, intent=None, generation=1):
     found = Found(type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1))
     return Tie(found, ClusterEntry("a", state, message), intent or Remove({}))
 

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from federation.admin.approve import held_by_budget
 from federation.admin.feed import Found
 from federation.admin.scene import Scene
 from federation.api.federated import ClusterEntry, Health, State
 from federation.api.rollout import Phase
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block
+from federation.plan.budget import held_by_budget
 from federation.plan.words import some_of
 
 FINE = "ok", Health.READY, Phase.COMPLETE

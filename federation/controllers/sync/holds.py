@@ -15,7 +15,7 @@ from federation.controllers.sync.session import Session
 from federation.controllers.sync.state import Entry, FederatedType, Outcome, Ref, Slot
 from federation.kube.errors import ApiError
 from federation.kube.tasks import wait_for
-from federation.plan.budget import INHERITED, VOLUME_TYPES, Budget, Removal, is_direct
+from federation.plan.budget import INHERITED, VOLUME_TYPES, Budget, Removal, hold_message, is_direct
 from federation.plan.copies import Copy, may_delete
 from federation.plan.intents import Remove
 
@@ -53,11 +53,7 @@ class Holds:
             advice = "the member's copies cannot be watched, so the removals cannot be counted"
             return Outcome(State.REMOVAL_HELD, advice, retry=True)
         if copy.uid in self._held:
-            advice = (
-                "too much would go at once; undo the change, "
-                f"or review it with `federation approve {self._lane.name}`"
-            )
-            return Outcome(State.REMOVAL_HELD, advice)
+            return Outcome(State.REMOVAL_HELD, hold_message(self._lane.name))
         self._due.set()
         return _UNJUDGED
 
