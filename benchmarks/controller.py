@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+from msgspec.json import encode
 
 from benchmarks import BenchmarkError
 from federation.sandbox import Sandbox, reserve_port
@@ -44,7 +45,12 @@ class Controller:
         self, commands: Commands, sandbox: Sandbox, tasks: asyncio.TaskGroup, name: str = "subject"
     ) -> None:
         self._commands = commands
-        self.kubeconfig = sandbox.kubeconfig
+        # With a token, as in a pod. A server checks a certificate anew for each request.
+        host, self.kubeconfig = sandbox["host"], sandbox.folder / f"{name}.kubeconfig"
+        keys = host.credentials
+        self.kubeconfig.write_bytes(
+            encode(keys.kubeconfig(host.context, host.server, keys.admin_token))
+        )
         self._child = sandbox.process(name)
         self._sandbox = sandbox
         self._tasks = tasks
