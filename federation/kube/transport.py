@@ -1,6 +1,7 @@
 """HTTP to one API server: authentication, deadlines and throttling."""
 
 import asyncio
+import functools
 import ssl
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
@@ -120,7 +121,7 @@ class Transport:
         body: bytes | None,
         headers: list[tuple[str, str]],
     ) -> aiohttp.ClientResponse:
-        query = f"?{urlencode(params, quote_via=quote)}" if params else ""
+        query = _query(*params.items()) if params else ""
         postponed, renewed = 0, False
         while True:
             credential = await self.credentials.get()
@@ -187,6 +188,11 @@ class Transport:
         if self.endpoint.proxy:
             cause = cause.replace(self.endpoint.proxy, "the proxy")
         return Unreachable(f"cannot reach {self._server}: {cause}")
+
+
+@functools.lru_cache(maxsize=16)
+def _query(*params: tuple[str, str]) -> str:
+    return f"?{urlencode(params, quote_via=quote)}"
 
 
 def _guarded_request(before_write: Callable[[], None]) -> type[aiohttp.ClientRequest]:

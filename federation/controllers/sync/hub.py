@@ -46,7 +46,7 @@ class Hub:
         self.records: dict[str, VersionStatus] = {}
         """The version records found at the start, by owner, until their entries take them in."""
         self.courtesy = Courtesy()
-        self.admissions = WorkQueue[Ref]("finalizers", 16, namespace_of)
+        self.admissions = WorkQueue[Ref]("finalizers", 32, namespace_of)
         self.plans = WorkQueue[Ref]("plans", 1, namespace_of)
         self.statuses = WorkQueue[Ref]("statuses", _STATUS_WRITERS, namespace_of)
         self.schedules = WorkQueue[Ref]("schedules", 8, namespace_of)

@@ -40,6 +40,8 @@ class Session:
         self.catalog = Catalog(client, listener.catalog_changed)
         self.caches: dict[FederatedType, Informer[Copy]] = {}
         """Only of the types that are enabled, within reach and served."""
+        self.adopting: set[FederatedType] = set()
+        """The types whose last new copy was there already. The next is looked for first."""
         self._selector = selector
         self._listener = listener
         self._watches = Supervisor()
@@ -62,6 +64,7 @@ class Session:
     def watch(self, kind: FederatedType) -> None:
         """Starts, restarts or stops the type's watch, as its settings now ask."""
         self.caches.pop(kind, None)
+        self.adopting.discard(kind)
         self._watches.stop(kind)
         if kind.enabled and self.reaches(kind.target, self.namespace):
             self._watches.start(kind, lambda: self._watch(kind))

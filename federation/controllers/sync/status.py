@@ -100,9 +100,10 @@ class Reporter:
         """If it is not, a new decision or a timer brings the resource back."""
         if entry.stale or (entry.resource.deleting and not entry.resource.has_finalizer):
             return False
-        patient = time.monotonic() - entry.planned_at < _LONGEST_WAIT_SECONDS
-        if patient and self._hub.worth_waiting(entry):
-            self._hub.statuses.add_after(ref, PATIENCE_SECONDS)
+        waited = time.monotonic() - entry.planned_at
+        if waited < _LONGEST_WAIT_SECONDS and self._hub.worth_waiting(entry):
+            # Ever less often, or a long backlog would spend its time on looking.
+            self._hub.statuses.add_after(ref, max(PATIENCE_SECONDS, waited / 2))
             return False
         return True
 

@@ -1,21 +1,17 @@
 """Making a member's object what the intent says, in one request wherever that is safe."""
 
 import contextlib
-import time
 
-from federation.api import markers
 from federation.api.federated import State
 from federation.controllers import metrics
-from federation.controllers.sync import pruned, truce
+from federation.controllers.sync import pruned, send, truce
 from federation.controllers.sync.adopt import take_ownership
 from federation.controllers.sync.job import Job
 from federation.controllers.sync.remove import delete_to_recreate
 from federation.controllers.sync.state import DONE, SOON, Outcome
 from federation.kube.client import CREATE_ONLY, METADATA
 from federation.kube.errors import ApiError
-from federation.kube.transport import JSON
-from federation.objects import CRDS, Json, Object
-from federation.plan.budget import INHERITED
+from federation.objects import CRDS, Object
 from federation.plan.copies import (
     Copy,
     Live,
@@ -27,12 +23,8 @@ from federation.plan.copies import (
     refusal,
 )
 from federation.plan.intents import Write
-from federation.plan.managers import PATCHER, contested
-from federation.plan.values import value_patch
+from federation.plan.managers import contested
 
-# For an apply, Strict only looks for repeated keys, at the price of a second parse.
-_APPLY_PARAMS = {"fieldValidation": "Ignore"}
-_PATCH_PARAMS = {"fieldValidation": "Strict", "fieldManager": PATCHER}
 _ATTEMPTS = 3
 _OCCUPIED = {State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION}
 _NOT_YET = Outcome(State.PROPAGATING)
@@ -63,14 +55,15 @@ async def _from_cache(job: Job, intent: Write) -> Outcome | None:
     try:
         if copy is None:
             occupied = slot.outcome is not None and slot.outcome.state in _OCCUPIED
-            return None if occupied else await _create(job, intent)
+            expected = occupied or job.kind in job.session.adopting
+            return None if expected else await _create(job, intent)
         if obstacle := _obstacle(job, copy, intent):
             return obstacle
         if copy.fingerprint != slot.fingerprint or copy.edits:
             return await _repair_unread(job, intent, copy)
         if bears(copy, intent):
-            return _is_right(job, intent, copy)
-        if patched := await _patch(job, intent, copy):
+            return send.accept(job, intent, copy)
+        if patched := await send.patch(job, intent, copy):
             return patched
         if copy.owned.hinders(intent):
             return None
@@ -106,6 +99,7 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
     job.failure = State.RETRIEVAL_FAILED
     raw = await job.session.client.get(intent.body.resource, job.key)
     if raw is None:
+        job.session.adopting.discard(job.kind)
         return await _create(job, intent)
     live = read_live(raw)
     copy = observe(live, job.kind.watches_status)
@@ -116,7 +110,7 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
             # The member's schema may have gained those fields since.
             return await _update(job, intent, copy, force=True)
         if _is_untouched(raw, live, copy, intent):
-            return _is_right(job, intent, copy)
+            return send.accept(job, intent, copy)
     # Whoever changed the copy may have taken its stamp off too.
     drifted = job.slot.has_written(intent) or bool(
         copy.stamp and copy.stamp.hash == intent.stamp.hash
@@ -127,6 +121,7 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
     owned = await take_ownership(job, intent, live)
     outcome = await _update(job, intent, owned, force=True, repair=drifted)
     if copy.stamp is None or copy.stamp.uid != intent.stamp.uid:
+        job.session.adopting.add(job.kind)
         metrics.ADOPTIONS.labels(job.member).inc()
         job.announce("AdoptInCluster", "adopted the existing object")
     return outcome
@@ -161,7 +156,9 @@ async def _create(job: Job, intent: Write) -> Outcome:
     if repair and (waiting := truce.before_recreating(job, intent)):
         return waiting
     job.failure = State.CREATION_FAILED
-    return await _apply(job, intent, intent.encode(CREATE_ONLY, creating=True), "create", repair)
+    return await send.apply(
+        job, intent, intent.encode(CREATE_ONLY, creating=True), "create", repair
+    )
 
 
 async def _update(
@@ -169,83 +166,14 @@ async def _update(
 ) -> Outcome:
     job.failure = State.UPDATE_FAILED
     try:
-        return await _apply(job, intent, intent.encode(copy.preconditions), "update", repair, force)
+        return await send.apply(
+            job, intent, intent.encode(copy.preconditions), "update", repair, force
+        )
     except ApiError as error:
         if intent.recreate and await delete_to_recreate(job, intent, copy, error):
             job.slot.written, job.slot.ran = None, ""
             return SOON
         raise
-
-
-async def _patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
-    """None if the edit takes an apply."""
-    slot, stamp = job.slot, copy.stamp
-    if not (slot.takes_patches and slot.written and stamp and stamp.hash == slot.written.hash):
-        return None
-    old = Write(slot.written, stamp)
-    if not (changes := value_patch(old.encode({}), intent.encode({}), copy.owned.tree())):
-        return None
-    guards: list[Json] = [
-        {"op": "add", "path": f"/metadata/{name}", "value": value}
-        for name, value in copy.preconditions.items()
-    ]
-    job.failure, started = State.UPDATE_FAILED, time.monotonic()
-    try:
-        answer = await job.session.client.patch(
-            intent.body.resource, job.key, guards + changes, "", _PATCH_PARAMS, _accept(job)
-        )
-    except ApiError as error:
-        if error.code not in (400, 404, 413, 422):
-            raise
-        # Either the apply will say better what is wrong, or the copy is not laid out as we sent it.
-        slot.takes_patches = False
-        return None
-    return await _written(job, intent, answer, "update", started)
-
-
-async def _apply(
-    job: Job, intent: Write, body: bytes, action: str, repair: bool, force: bool = False
-) -> Outcome:
-    resource, started = intent.body.resource, time.monotonic()
-    answer = await job.session.client.apply(
-        resource, job.key, body, markers.FIELD_MANAGER, force, _APPLY_PARAMS, _accept(job)
-    )
-    return await _written(job, intent, answer, action, started, repair)
-
-
-def _accept(job: Job) -> str:
-    return JSON if job.kind.watches_status or job.kind.target.custom else METADATA
-
-
-async def _written(
-    job: Job, intent: Write, answer: bytes, action: str, started: float, repair: bool = False
-) -> Outcome:
-    now = time.monotonic()
-    metrics.dispatch_seconds[action](now - started)
-    if repair:
-        truce.after_repair(job, intent)
-    elif not job.slot.has_written(intent) and job.entry.changed_at > job.session.opened_at:
-        metrics.propagation_delay(now - job.entry.changed_at)
-    if intent.body.resource.name == CRDS.name:
-        job.session.catalog.expect_change(soon=True)
-    if pruned.lacks_fields(answer, intent) and (lost := await pruned.report_unknown(job, intent)):
-        return lost
-    return _is_right(job, intent, observe(read_live(answer), job.kind.watches_status))
-
-
-def _is_right(job: Job, intent: Write, copy: Copy) -> Outcome:
-    slot, entry = job.slot, job.entry
-    if job.cache:
-        job.cache.offer(copy)
-    if slot.fingerprint != copy.fingerprint:
-        slot.fingerprint, entry.record_outdated = copy.fingerprint, True
-        slot.version = (
-            f"gen:{copy.generation}" if copy.generation else f"rv:{copy.resource_version}"
-        )
-    if slot.selected_by == INHERITED and entry.decision:
-        slot.selected_by = entry.decision.placement_digest if slot.intent is intent else ""
-    slot.written, slot.ran = intent.body, intent.body.runs_once
-    return truce.verdict(job, intent)
 
 
 def _has_run(job: Job, intent: Write) -> bool:

@@ -1,0 +1,95 @@
+"""The requests that write a copy, and what we remember of their answers."""
+
+import time
+
+from federation.api import markers
+from federation.api.federated import State
+from federation.controllers import metrics
+from federation.controllers.sync import pruned, truce
+from federation.controllers.sync.job import Job
+from federation.controllers.sync.state import Outcome
+from federation.kube.client import METADATA
+from federation.kube.errors import ApiError
+from federation.kube.transport import JSON
+from federation.objects import CRDS, Json
+from federation.plan.budget import INHERITED
+from federation.plan.copies import Copy, observe, read_live
+from federation.plan.intents import Write
+from federation.plan.managers import PATCHER
+from federation.plan.values import value_patch
+
+# For an apply, Strict only looks for repeated keys, at the price of a second parse.
+_APPLY_PARAMS = {"fieldValidation": "Ignore"}
+_PATCH_PARAMS = {"fieldValidation": "Strict", "fieldManager": PATCHER}
+
+
+async def patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
+    """None if the edit takes an apply."""
+    slot, stamp = job.slot, copy.stamp
+    if not (slot.takes_patches and slot.written and stamp and stamp.hash == slot.written.hash):
+        return None
+    old = Write(slot.written, stamp)
+    if not (changes := value_patch(old.encode({}), intent.encode({}), copy.owned.tree())):
+        return None
+    guards: list[Json] = [
+        {"op": "add", "path": f"/metadata/{name}", "value": value}
+        for name, value in copy.preconditions.items()
+    ]
+    job.failure, started = State.UPDATE_FAILED, time.monotonic()
+    try:
+        answer = await job.session.client.patch(
+            intent.body.resource, job.key, guards + changes, "", _PATCH_PARAMS, _answer_as(job)
+        )
+    except ApiError as error:
+        if error.code not in (400, 404, 413, 422):
+            raise
+        # Either the apply will say better what is wrong, or the copy is not laid out as we sent it.
+        slot.takes_patches = False
+        return None
+    return await _written(job, intent, answer, "update", started)
+
+
+async def apply(
+    job: Job, intent: Write, body: bytes, action: str, repair: bool, force: bool = False
+) -> Outcome:
+    resource, started = intent.body.resource, time.monotonic()
+    answer = await job.session.client.apply(
+        resource, job.key, body, markers.FIELD_MANAGER, force, _APPLY_PARAMS, _answer_as(job)
+    )
+    return await _written(job, intent, answer, action, started, repair)
+
+
+def _answer_as(job: Job) -> str:
+    return JSON if job.kind.watches_status or job.kind.target.custom else METADATA
+
+
+async def _written(
+    job: Job, intent: Write, answer: bytes, action: str, started: float, repair: bool = False
+) -> Outcome:
+    now = time.monotonic()
+    metrics.dispatch_seconds[action](now - started)
+    if repair:
+        truce.after_repair(job, intent)
+    elif not job.slot.has_written(intent) and job.entry.changed_at > job.session.opened_at:
+        metrics.propagation_delay(now - job.entry.changed_at)
+    if intent.body.resource.name == CRDS.name:
+        job.session.catalog.expect_change(soon=True)
+    if pruned.lacks_fields(answer, intent) and (lost := await pruned.report_unknown(job, intent)):
+        return lost
+    return accept(job, intent, observe(read_live(answer), job.kind.watches_status))
+
+
+def accept(job: Job, intent: Write, copy: Copy) -> Outcome:
+    """Records that the copy is right."""
+    slot, entry = job.slot, job.entry
+    if job.cache:
+        job.cache.offer(copy)
+    if slot.fingerprint != copy.fingerprint:
+        slot.fingerprint, entry.record_outdated = copy.fingerprint, True
+        slot.version = (
+            f"gen:{copy.generation}" if copy.generation else f"rv:{copy.resource_version}"
+        )
+    if slot.selected_by == INHERITED and entry.decision:
+        slot.selected_by = entry.decision.placement_digest if slot.intent is intent else ""
+    slot.written, slot.ran = intent.body, intent.body.runs_once
+    return truce.verdict(job, intent)
