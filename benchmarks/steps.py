@@ -86,3 +86,13 @@ async def create_and_update(trial: Trial, batch: Batch, label: str = "") -> tupl
         await measure(trial, f"{label} create", trial.creating(batch)),
         await measure(trial, f"{label} update", trial.updating(batch.at("2"))),
     )
+
+
+def compare_scales(trial: Trial) -> None:
+    """Divides the figures of the bursts labelled 10x by those of 1x."""
+    figures = trial.figures
+    for verb in ("create", "update"):
+        for name in ("copies/s", "CPU ms/copy"):
+            small, large = (figures[f"{factor}x {verb}: {name}"] for factor in (1, 10))
+            if small:  # a tiny burst can take less than one tick of the CPU clock
+                figures[f"10x / 1x: {verb} {name}"] = large / small

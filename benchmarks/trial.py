@@ -33,7 +33,7 @@ class Size:
     objects: int = 500
     members: int = 4
     samples: int = 100
-    idle_seconds: float = 30
+    idle_seconds: float = 120  # Long enough for every watch to be renewed twice.
     quiet_seconds: float = 2
     in_flight: int = 32
 

@@ -19,6 +19,7 @@ from benchmarks.scenarios import (
     sharding,
     tenfold,
     throughput,
+    wide,
 )
 from benchmarks.trial import Size, Trial
 
@@ -47,6 +48,7 @@ SCENARIOS = {
     "joining": Scenario(joining.run, Size(objects=2000), spare_members=1),
     "namespaces": Scenario(namespaces.run, Size(objects=1000)),
     "tenfold": Scenario(tenfold.run, Size()),
+    "wide": Scenario(wide.run, Size(objects=1000, members=40), has_floor=False),
     "sharding": Scenario(sharding.run, Size(objects=2500), has_floor=False, has_peer=False),
     "commands": Scenario(commands.run, Size(objects=5000), has_floor=False, has_peer=False),
 }

@@ -2,7 +2,7 @@
 
 from benchmarks.batch import Batch
 from benchmarks.kinds import DEPLOYMENT, keys
-from benchmarks.steps import begin, create_and_update
+from benchmarks.steps import begin, compare_scales, create_and_update
 from benchmarks.trial import Trial
 
 
@@ -11,9 +11,4 @@ async def run(trial: Trial) -> None:
     for factor in (1, 10):
         batch = Batch(DEPLOYMENT, keys(trial.size.objects * factor, prefix=f"times-{factor}"))
         await create_and_update(trial, batch, f"{factor}x")
-    figures = trial.figures
-    for verb in ("create", "update"):
-        for name in ("copies/s", "CPU ms/copy"):
-            small, large = (figures[f"{factor}x {verb}: {name}"] for factor in (1, 10))
-            if small:  # a tiny burst can take less than one tick of the CPU clock
-                figures[f"10x / 1x: {verb} {name}"] = large / small
+    compare_scales(trial)
