@@ -12,13 +12,14 @@ from federation.plan import fieldsets
 from federation.plan.digest import digest
 from federation.plan.fieldsets import Path
 from federation.plan.intents import Hold, Write
-from federation.plan.managers import Manager, added
+from federation.plan.managers import STAMP_FIELD, Manager, added
 from federation.plan.owned import Owned, owned_in
 from federation.plan.readiness import health_of
 
 
 class _Labels(Wire, gc=False):
     managed: str = field(default="", name=markers.MANAGED)
+    shard: str = field(default="", name=markers.SHARD)
     kubefed_managed: str = field(default="", name=markers.KUBEFED_MANAGED)
 
 
@@ -64,6 +65,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     generation: int = 0
     labelled: bool = False
     stamp: markers.Stamp | None = None
+    has_shard: bool = False
     opted_out: bool = False
     from_kubefed: bool = False
     fingerprint: str = ""
@@ -86,6 +88,11 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     @property
     def preconditions(self) -> dict[str, str]:
         return {"uid": self.uid, "resourceVersion": self.resource_version}
+
+    @property
+    def version(self) -> str:
+        """As a version record has it."""
+        return f"gen:{self.generation}" if self.generation else f"rv:{self.resource_version}"
 
     @property
     def essence(self) -> tuple[object, ...]:
@@ -111,6 +118,7 @@ def observe(live: Live, with_status: bool = False) -> Copy:
         metadata.generation,
         labelled=labels.managed == "true",
         stamp=markers.read_stamp(stamp),
+        has_shard=bool(labels.shard),
         opted_out="false" in (labels.managed, labels.kubefed_managed),
         from_kubefed=labels.kubefed_managed == "true",
         fingerprint=digest(metadata.uid.encode(), stamp.encode(), *owned.entries),
@@ -180,7 +188,8 @@ def is_intact(copy: Copy, raw: bytes, write: Write) -> bool:
 def has_plain_drift(copy: Copy, write: Write) -> bool:
     """Whether a field of ours is surely gone, and one forced apply would put everything right."""
     tree = copy.owned.tree()
-    if not (tree and _is_stamped_for(copy, write)) or copy.owned.hinders(write):
+    has_stamp = STAMP_FIELD in fieldsets.paths(tree)
+    if not (has_stamp and _is_stamped_for(copy, write)) or copy.owned.hinders(write):
         return False
     wanted = _tracked(write)
     only_changed = all(fieldsets.names(wanted, path) for path in copy.edits)

@@ -12,11 +12,13 @@ KEEPER = f"{FIELD_MANAGER}-kept"
 """Owns what must outlive its writer's entry without being ours to prune."""
 PATCHER = f"{FIELD_MANAGER}-patch"
 """Owns the values that we have patched. They are ours, but an apply cannot prune them."""
+_FOLDED = "ancient-changes"
+"""A server keeps ten entries for updates, and merges older ones into this, our patches' too."""
 _OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
 
 REPLICAS: Path = ("f:spec", "f:replicas")
 _POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
-_STAMP: Path = ("f:metadata", "f:annotations", f"f:{STAMP}")
+STAMP_FIELD: Path = ("f:metadata", "f:annotations", f"f:{STAMP}")
 _CA_BUNDLE = "f:caBundle"
 # What a member fills in, even where it does so with kubectl or has lost track of who did.
 _KEPT: set[Path] = {
@@ -95,7 +97,9 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     """
     before = our_paths(managers)
     overruled = _authors(managers, wanted) if adopting or not before else []
-    overruled += [manager for manager in managers if manager.is_editor]
+    overruled += [
+        manager for manager in managers if manager.is_editor or manager.manager == _FOLDED
+    ]
     defaults = _obsolete_defaults(wanted)
     taken, kept, result = before | defaults, set(), []
     for manager in managers:
@@ -103,7 +107,7 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
         if manager.manager == KEEPER:
             kept |= owned
         elif manager in overruled:
-            moving = {path for path in owned if _moves(path, wanted)}
+            moving = _moving(manager, wanted)
             taken |= moving
             if owned - moving:
                 result.append(_owning(manager, owned - moving))
@@ -114,12 +118,12 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     unnamed -= before - {REPLICAS}
     patched = (path for m in managers if m.manager == PATCHER for path in m.paths())
     stranded = not all(fieldsets.names(wanted, path) for path in patched)
-    moved = any(_moves(path, wanted) for m in overruled for path in m.paths())
+    moved = any(_moving(manager, wanted) for manager in overruled)
     if not (unnamed or defaults or stranded or moved):
         return None
     # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
     # apply never follows.
-    taken.discard(_STAMP)
+    taken.discard(STAMP_FIELD)
     for name, owned in (FIELD_MANAGER, taken - unnamed), (KEEPER, kept | unnamed):
         if owned:
             entry = Manager(name, "Apply", wanted["apiVersion"], fields_type="FieldsV1")
@@ -137,6 +141,11 @@ def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
         for path in fieldsets.leaves(manager.tree()) - ours
         if fieldsets.names(wanted, path)
     }
+
+
+def has_folded(managers: list[Manager], wanted: Json) -> bool:
+    """Whether a field of the template is in the merged entry, where we could not prune it."""
+    return any(_moving(manager, wanted) for manager in managers if manager.manager == _FOLDED)
 
 
 def _authors(managers: list[Manager], wanted: Json) -> list[Manager]:
@@ -179,6 +188,13 @@ def _obsolete_defaults(wanted: Json) -> set[Path]:
         for name in ("strategy", "updateStrategy")
         if isinstance(spec, dict) and spec.get(name) in ({"type": "Recreate"}, {"type": "OnDelete"})
     }
+
+
+def _moving(manager: Manager, wanted: Json) -> set[Path]:
+    moving = {path for path in manager.paths() if _moves(path, wanted)}
+    if manager.manager == _FOLDED:
+        return {path for path in moving if fieldsets.names(wanted, path)}
+    return moving
 
 
 def _moves(path: Path, wanted: Json) -> bool:

@@ -120,6 +120,7 @@ class Renderer:
         body.update(apiVersion=resource.api_version, kind=resource.kind)
         labels = {**_map(metadata, "labels"), markers.MANAGED: "true"}
         labels.pop(markers.KUBEFED_MANAGED, None)
+        labels.pop(markers.SHARD, None)
         if self._shard is not None:
             labels[markers.SHARD] = str(self._shard)
         annotations = {

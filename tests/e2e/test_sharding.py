@@ -86,3 +86,34 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
     fleet.host.patch("KubeFedConfig", SYSTEM, "kubefed", {"spec": {"sharding": "Disabled"}})
     eventually(lambda: sorted(r.metric("federation_copies") for r in replicas), [0, 24])
     eventually(lambda: fleet.member1.list("Namespace", labelSelector=SHARD), [])
+
+
+def test_a_mislabelled_copy_is_still_judged_by_the_budget(fleet):
+    fleet.configure(
+        sharding="Enabled", leaderElect=QUICK_LEASES, deletionBudget={"indirectRemovals": 0}
+    )
+    other = fleet.new_controller().start()
+    try:
+        shares = claims(fleet, 2)
+        name = fleet.new_namespace(clusters=["member1"])
+        app = fleet.host.create(federated("ConfigMap", name, "app", selector={"region": "eu"}))
+        fleet.propagated(app)
+        owner = next(share for share in shares.values() if shard_of(name) in share)
+        foreign = next(shard for shard in range(SHARDS) if shard not in owner)
+        member = ("KubeFedCluster", SYSTEM, "member1")
+        fleet.host.patch(*member, {"metadata": {"labels": {"region": "typo"}}})
+        fleet.cluster_status(app, "member1", "RemovalHeld")
+        eventually(lambda: fleet.host.get(*member)["status"]["heldRemovals"]["count"], 1)
+        fleet.member1.patch("ConfigMap", name, "app", labelled(SHARD, str(foreign)))
+
+        def approved_and_gone():
+            if held := fleet.host.get(*member)["status"].get("heldRemovals"):
+                approval = {"federation.k8s.io/approve-removals": held["token"]}
+                fleet.host.patch(*member, {"metadata": {"annotations": approval}})
+            copy = fleet.member1.get("ConfigMap", name, "app")
+            assert copy is None, (held, fleet.host.get(app)["status"]["clusters"])
+            return True
+
+        eventually(approved_and_gone)
+    finally:
+        other.stop()

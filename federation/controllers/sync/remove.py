@@ -38,6 +38,9 @@ _AHEAD = (
 async def remove(job: Job, intent: Remove | Release, holds: Holds, witness: Witness) -> Outcome:
     if not job.session.reaches(job.kind.target, job.key[0]):
         return GONE
+    # Our own delete comes back through the watch, and needs no second look.
+    if job.slot.gone and job.cache and not job.cached():
+        return GONE
     try:
         if copy := job.cached():
             try:
@@ -117,7 +120,7 @@ async def _remove(
             return await _let_go(job, copy, "it is from a later generation")
         return Outcome(State.REMOVAL_HELD, _AHEAD)
     if held := holds.permit(job, copy):
-        return held
+        return await _reveal(job, copy) if _is_hidden(job, copy) else held
     if is_container(job.kind.target):
         match await check_contents(job):
             case str(reason):
@@ -127,6 +130,20 @@ async def _remove(
     if not intent.ordered and not await witness.confirms(job):
         return SOON
     return SOON if job.superseded else await _delete(job, copy, intent.options)
+
+
+def _is_hidden(job: Job, copy: Copy) -> bool:
+    """A wrong shard label keeps a copy from our watch, and so the budget cannot count it."""
+    return copy.has_shard and job.cache is not None and job.cached() is None
+
+
+async def _reveal(job: Job, copy: Copy) -> Outcome:
+    job.failure = State.LABEL_REMOVAL_FAILED
+    patch = {"metadata": {**copy.preconditions, "labels": {markers.SHARD: None}}}
+    await job.session.client.patch(
+        _resource(job.session, job.kind), job.key, patch, accept=METADATA
+    )
+    return SOON
 
 
 def _may_delete(job: Job, copy: Copy) -> bool:
