@@ -94,8 +94,10 @@ class VersionBook:
                 log.warning("version records not read", error=str(error))
 
     def forget_ownerless(self) -> None:
-        """Call once the federated resources are listed."""
+        """Does nothing if a type could not be listed, as its records may yet find their owners."""
         hub = self._hub
+        if not all(kind.resources.listed.is_set() for kind in hub.types.values()):
+            return
         entries = (entry for kind in hub.types.values() for entry in kind.entries.values())
         owners = {entry.resource.metadata.uid for entry in entries}
         hub.records = {uid: hub.records[uid] for uid in hub.records.keys() & owners}

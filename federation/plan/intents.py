@@ -23,6 +23,9 @@ class Body(msgspec.Struct, frozen=True):
     runs_once: str = ""
     """For a Job that deletes itself when finished, a digest of its pod template."""
 
+    def __hash__(self) -> int:
+        return hash(self.hash)
+
 
 class Write(msgspec.Struct, frozen=True):
     body: Body

@@ -1,7 +1,7 @@
 """An edit that only changes values, as a JSON Patch: a server does it in half an apply's time.
 
-The patch must leave what an apply would. So it only replaces values that we own whole, and anything
-that adds, drops, moves or renames is left to the apply.
+The patch must change what an apply would. So it only replaces values that we own whole, and
+anything that adds, drops, moves or renames is left to the apply.
 """
 
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def _changes(old: Raw, new: Raw, owned: Json | None, at: str) -> Iterator[Json]:
     elif owned or bytes(old) in (b"{}", b"[]") or bytes(new) in _BLANKS:
         raise _Reshaped
     else:
-        yield {"op": "add", "path": at, "value": new}
+        yield {"op": "add", "path": at, "value": new.copy()}
 
 
 def _in_map(old: dict[str, Raw], new: dict[str, Raw], owned: Json, at: str) -> Iterator[Json]:
@@ -68,7 +68,7 @@ def _in_list(
             raise _Reshaped
         # A webhook may have put an entry of its own in this place.
         for name, value in key.items():
-            yield {"op": "test", "path": _below(f"{at}/{index}", name), "value": value}
+            yield {"op": "test", "path": _below(f"{at}/{index}", name), "value": value.copy()}
         yield from _in_map(was, now, entry, f"{at}/{index}")
 
 

@@ -1,5 +1,6 @@
 """The requests that write a copy, and what we remember of their answers."""
 
+import functools
 import time
 
 from federation.api import markers
@@ -16,6 +17,7 @@ from federation.plan.budget import INHERITED
 from federation.plan.copies import Copy, observe, read_live
 from federation.plan.intents import Write
 from federation.plan.managers import PATCHER
+from federation.plan.owned import Owned
 from federation.plan.values import value_patch
 
 # For an apply, Strict only looks for repeated keys, at the price of a second parse.
@@ -28,8 +30,10 @@ async def patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
     slot, stamp = job.slot, copy.stamp
     if not (slot.takes_patches and slot.written and stamp and stamp.hash == slot.written.hash):
         return None
-    old = Write(slot.written, stamp)
-    if not (changes := value_patch(old.encode({}), intent.encode({}), copy.owned.tree())):
+    # Someone may have reordered a list, which only an apply puts back.
+    if copy.generation and copy.version != slot.version:
+        return None
+    if not (changes := _changes(Write(slot.written, stamp), intent, copy.owned)):
         return None
     guards: list[Json] = [
         {"op": "add", "path": f"/metadata/{name}", "value": value}
@@ -47,6 +51,12 @@ async def patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
         slot.takes_patches = False
         return None
     return await _written(job, intent, answer, "update", started)
+
+
+@functools.lru_cache(maxsize=16)
+def _changes(old: Write, new: Write, owned: Owned) -> list[Json] | None:
+    """Lanes reach an edit at about the same time, and most need the same patch."""
+    return value_patch(old.encode({}), new.encode({}), owned.tree())
 
 
 async def apply(
@@ -86,9 +96,7 @@ def accept(job: Job, intent: Write, copy: Copy) -> Outcome:
         job.cache.offer(copy)
     if slot.fingerprint != copy.fingerprint:
         slot.fingerprint, entry.record_outdated = copy.fingerprint, True
-        slot.version = (
-            f"gen:{copy.generation}" if copy.generation else f"rv:{copy.resource_version}"
-        )
+        slot.version = copy.version
     if slot.selected_by == INHERITED and entry.decision:
         slot.selected_by = entry.decision.placement_digest if slot.intent is intent else ""
     slot.written, slot.ran = intent.body, intent.body.runs_once

@@ -23,7 +23,7 @@ from federation.plan.copies import (
     refusal,
 )
 from federation.plan.intents import Write
-from federation.plan.managers import contested
+from federation.plan.managers import contested, has_folded
 
 _ATTEMPTS = 3
 _OCCUPIED = {State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION}
@@ -129,7 +129,8 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
 
 def _is_untouched(raw: bytes, live: Live, copy: Copy, intent: Write) -> bool:
     # A map that has lost its every key to others looks, in our entry, like one that we own whole.
-    taken = contested(live.metadata.managed_fields, intent.document())
+    managers, wanted = live.metadata.managed_fields, intent.document()
+    taken = contested(managers, wanted) or has_folded(managers, wanted)
     return not taken and is_intact(copy, raw, intent)
 
 

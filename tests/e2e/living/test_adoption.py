@@ -106,3 +106,18 @@ def test_one_resource_can_refuse_adoption(home):
     home.fleet.host.patch(app.resource, {"metadata": {"annotations": None}})
     app.reports(None)
     assert app.copy["data"] == {"k": "ours"}
+
+
+def test_once_one_object_is_adopted_the_next_is_looked_for_first(home):
+    for name in "first", "second":
+        home.create("v1", "ConfigMap", {"data": {"k": "old"}}, name)
+    home.federate("ConfigMap", {"data": {"k": "new"}}, "first")
+    audit = home.member.audit()
+    for name in "second", "third", "fourth":
+        assert home.federate("ConfigMap", {"data": {"k": "new"}}, name).copy["data"] == {"k": "new"}
+
+    def codes(name):
+        return [request.code for request in audit.requests(namespace=home.namespace, name=name)]
+
+    assert [codes("second"), codes("third")] == [[200, 200, 200], [404, 201]]
+    eventually(lambda: codes("fourth"), [201])

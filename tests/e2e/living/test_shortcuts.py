@@ -1,10 +1,11 @@
 """The cheaper ways to write a copy leave what an apply would."""
 
+import itertools
 import random
 
 import pytest
 
-from tests.e2e.harness import eventually, mutate, webhook
+from tests.e2e.harness import eventually, labelled, mutate, webhook
 from tests.e2e.living.templates import pod, pod_of, set_containers, workload
 
 CONTAINER = "/spec/template/spec/containers/0"
@@ -160,3 +161,47 @@ def test_a_repair_keeps_a_count_that_was_set_only_at_creation(home):
     home.member.patch(app.copy, [{"op": "add", "path": f"{CONTAINER}/image", "value": "app:9"}])
     eventually(lambda: pod_of(app.copy)["containers"][0]["image"], "app:1")
     assert app.copy["spec"]["replicas"] == 3
+
+
+def test_an_edit_puts_back_the_order_of_a_list(home):
+    first = [{"name": name, "image": "i:1"} for name in ("migrate", "warm")]
+    app = home.federate("Deployment", workload("app", pod("app", initContainers=first), replicas=1))
+    at = "/spec/template/spec/initContainers"
+    swap = [{"op": "move", "from": f"{at}/1", "path": f"{at}/0"}]
+    home.member.patch(app.copy, swap, manager="kubectl-edit")
+    copy = app.edit({"spec": {"replicas": 2}})
+    assert [each["name"] for each in pod_of(copy)["initContainers"]] == ["migrate", "warm"]
+
+
+def test_a_patched_key_is_pruned_after_ten_other_writers(home):
+    app = home.federate("ConfigMap", {"data": {"a": "1", "b": "1"}})
+    app.edit({"data": {"a": "2"}})
+    writers = (f"tool{number}" for number in itertools.count())
+
+    def folded():
+        name = next(writers)
+        copy = home.member.patch(app.copy, labelled(name, "x"), manager=name)
+        return PATCH not in [entry["manager"] for entry in copy["metadata"]["managedFields"]]
+
+    def ours_alone(key):
+        entries = app.copy["metadata"]["managedFields"]
+        return [e["manager"] for e in entries if key in e["fieldsV1"].get("f:data", {})] == [APPLY]
+
+    eventually(folded)
+    eventually(lambda: ours_alone("f:a"))
+    assert app.edit({"data": {"a": None}})["data"] == {"b": "1"}
+
+
+def test_a_patched_key_is_pruned_after_release_and_adoption(home):
+    app = home.federate("ConfigMap", {"data": {"a": "1", "b": "1"}})
+    app.edit({"data": {"a": "2"}})
+    orphan = {"metadata": {"annotations": {"kubefed.io/orphan": "true"}}}
+    home.fleet.host.delete(home.fleet.host.patch(app.resource, orphan), wait=True)
+    assert app.copy["data"] == {"a": "2", "b": "1"}
+    assert home.federate("ConfigMap", {"data": {"b": "1"}}).copy["data"] == {"b": "1"}
+
+
+def test_a_patched_count_survives_being_dropped(home):
+    app = home.federate("Deployment", workload("app", replicas=2))
+    app.edit({"spec": {"replicas": 4}})
+    assert app.edit({"spec": {"replicas": None}})["spec"]["replicas"] == 4
