@@ -1,7 +1,6 @@
 """The client and the controller, with a faulty network between them and a real API server."""
 
 import asyncio
-import json
 import time
 from contextlib import asynccontextmanager
 from itertools import pairwise
@@ -296,11 +295,12 @@ def test_a_copy_whose_creation_nobody_saw_is_still_deleted(fleet, proxy, app):
         assert _copy(fleet.member1, app) is None
 
 
-def test_a_write_that_lands_late_does_not_undo_a_newer_one(fleet, namespace, proxy, app):
+@pytest.mark.parametrize("data", [{"k": "late"}, {"added": "late"}], ids=["patch", "apply"])
+def test_a_write_that_lands_late_does_not_undo_a_newer_one(fleet, namespace, proxy, app, data):
     fleet.propagated(fleet.host.create(app))
     with proxy.suffering(network.LateWrite(_about(app), times=1)) as late:
-        fleet.host.patch(app, {"spec": {"template": {"data": {"k": "2"}}}})
-        eventually(lambda: json.loads(late.struck[0].body)["data"], {"k": "2"})
+        fleet.host.patch(app, {"spec": {"template": {"data": data}}})
+        eventually(lambda: b'"late"' in late.struck[0].body)
         fleet.propagated(fleet.host.patch(app, {"spec": {"template": {"data": {"k": "3"}}}}))
     version = _copy(fleet.member1, app)["metadata"]["resourceVersion"]
     eventually(lambda: proxy.writes_under_way, 0)
@@ -324,6 +324,7 @@ def test_a_repair_that_breaks_off_is_finished_later(fleet, proxy, app):
     # The fields that kubectl took are taken back first, and then the apply fails.
     applies = network.ServerError(lambda call: "force" in call.url.query, times=1)
     with proxy.suffering(applies):
-        fleet.member1.patch(_copy(fleet.member1, app), {"data": {"k": "x"}}, manager="kubectl-edit")
+        edit = {"data": {"k": "x", "added": "x"}}
+        fleet.member1.patch(_copy(fleet.member1, app), edit, manager="kubectl-edit")
         eventually(lambda: _copy(fleet.member1, app)["data"], {"k": "1"})
     assert applies.struck
