@@ -45,6 +45,8 @@ class Hub:
         self.lanes: dict[str, Lane] = {}
         self.records: dict[str, VersionStatus] = {}
         """The version records found at the start, by owner, until their entries take them in."""
+        self.turns_under_way = 0
+        """In all lanes."""
         self.courtesy = Courtesy()
         self.admissions = WorkQueue[Ref]("finalizers", 32, namespace_of)
         self.plans = WorkQueue[Ref]("plans", 1, namespace_of)

@@ -84,7 +84,7 @@ class Lane:
                     self._hub.statuses.add((kind, key), backlog=True)
 
     async def serve(self, session: Session) -> None:
-        pace = self._pace = Pace(self.queue, session.member)
+        pace = self._pace = Pace(self.queue, session.member, self._hub)
         session.client.observers.append(pace)
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -188,6 +188,7 @@ class Lane:
         cache = self.cache(kind) if self.knows(kind) else None
         intent = slot.intent
         job = Job(self._hub, session, kind, entry, slot, intent, copy_key(key, kind.target), cache)
+        self._hub.turns_under_way += 1
         try:
             if isinstance(intent, Write):
                 outcome = await (compare if intent.paused else write)(job, intent)
@@ -199,6 +200,8 @@ class Lane:
             if not isinstance(error, KubeError):
                 raise
             outcome = failed(job.failure, error, kind.target)
+        finally:
+            self._hub.turns_under_way -= 1
         if outcome is DONE:
             slot.lost_create = False
         if slot.intent is intent:

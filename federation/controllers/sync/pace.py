@@ -2,6 +2,7 @@
 
 import time
 
+from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Ref
 from federation.fleet.member import Member
 from federation.kube.queue import WorkQueue
@@ -9,6 +10,8 @@ from federation.kube.queue import WorkQueue
 # Enough to keep a near server busy; more would only queue there, ahead of fresh edits.
 NEAR = 6
 _FARTHEST = 64
+# This many keep our one core busy with members 100 ms away, and each takes a connection's memory.
+_FLEET = 256
 _SECONDS_PER_EXTRA_REQUEST = 0.0025
 _SLOW_SECONDS = 1
 
@@ -16,9 +19,10 @@ _SLOW_SECONDS = 1
 class Pace:
     """A client observer: halves on 429 and timeouts, and grows back by one per round."""
 
-    def __init__(self, queue: WorkQueue[Ref], member: Member) -> None:
+    def __init__(self, queue: WorkQueue[Ref], member: Member, hub: Hub) -> None:
         self._queue = queue
         self._member = member
+        self._hub = hub
         self._window = float(_FARTHEST)
         self._halved_at = self._slow_until = 0.0
 
@@ -37,4 +41,6 @@ class Pace:
         elif time.monotonic() - self._halved_at > _SLOW_SECONDS:
             self._window, self._halved_at = max(self._queue.limit / 2, 1), time.monotonic()
         ceiling = NEAR + self._member.round_trip / _SECONDS_PER_EXTRA_REQUEST
-        self._queue.limit = int(min(self._window, ceiling, _FARTHEST))
+        # However much the others take, a member keeps a near one's share.
+        room = max(NEAR, len(self._queue.active) + _FLEET - self._hub.turns_under_way)
+        self._queue.limit = int(min(self._window, ceiling, room, _FARTHEST))
