@@ -112,7 +112,7 @@ class VersionBook:
     async def _write_next(self, namespace: str) -> None:
         if namespace in self._refusals and not await self._may_try_again(namespace):
             return None
-        await self._hub.courtesy.give_way()
+        await self._hub.courtesy.give_way(len(self._waiting.get(namespace, ())))
         waiting = self._waiting.get(namespace, {})
         if not waiting:
             self._waiting.pop(namespace, None)

@@ -70,6 +70,10 @@ class WorkQueue(Generic[T]):
     def idle(self) -> bool:
         return not self._waiting and not self.active
 
+    def waiting_in(self, group: str) -> int:
+        """An item that has moved ahead of the backlog may count twice."""
+        return sum(len(each.groups.get(group, ())) for each in (self._fresh, self._backlog))
+
     def add(self, item: T, backlog: bool = False) -> None:
         if item in self.active:
             self._again.add(item)

@@ -6,6 +6,8 @@ import time
 _LINGER_SECONDS = 0.2
 _TRICKLE_SECONDS = 0.1
 _LONGEST_SECONDS = 10
+_CROWD = 100
+_LONGEST_FOR_A_CROWD = 60
 _NEW_BURST_AFTER = 1
 
 
@@ -24,9 +26,17 @@ class Courtesy:
     def waive(self) -> None:
         self._waived = True
 
-    async def give_way(self) -> None:
-        """Slows callers to a trickle, but only for the first seconds of a burst."""
-        async with self._turn:
-            until = min(self._until, self._since + _LONGEST_SECONDS)
-            if time.monotonic() < until and not self._waived:
-                await asyncio.sleep(_TRICKLE_SECONDS)
+    async def give_way(self, waiting: int) -> None:
+        """Slows callers to a trickle, but only for the first seconds of a burst.
+
+        `waiting` is how many more writes the caller's namespace has. The namespace that the burst
+        is about yields for longer than those that only meet it.
+        """
+        longest = _LONGEST_FOR_A_CROWD if waiting >= _CROWD else _LONGEST_SECONDS
+        if self._applies(longest):
+            async with self._turn:
+                if self._applies(longest):
+                    await asyncio.sleep(_TRICKLE_SECONDS)
+
+    def _applies(self, longest: float) -> bool:
+        return not self._waived and time.monotonic() < min(self._until, self._since + longest)

@@ -13,7 +13,7 @@ from federation.controllers.sync.failures import describe
 from federation.controllers.sync.finalizer import set_finalizers
 from federation.controllers.sync.hub import PATIENCE_SECONDS, Hub
 from federation.controllers.sync.lane import Lane
-from federation.controllers.sync.state import Entry, Ref, Slot
+from federation.controllers.sync.state import Entry, Ref, Slot, namespace_of
 from federation.controllers.versions import VersionBook
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
@@ -81,7 +81,7 @@ class Reporter:
             return
         try:
             if self._finished(entry) or self._status(ref, entry):
-                await hub.courtesy.give_way()
+                await hub.courtesy.give_way(hub.statuses.waiting_in(namespace_of(ref)))
                 if kind.entries.get(key) is not entry or not self._is_due(ref, entry):
                     return
                 if self._finished(entry):
