@@ -1,6 +1,7 @@
 """The client and the controller, with a faulty network between them and a real API server."""
 
 import asyncio
+import json
 import time
 from contextlib import asynccontextmanager
 from itertools import pairwise
@@ -19,7 +20,7 @@ from federation.kube.watch import Query
 from federation.objects import CONFIG_MAPS, Object
 from tests.chaos import network
 from tests.chaos.proxy import Fault, Proxy, Reset
-from tests.e2e.harness import SYSTEM, eventually, federated
+from tests.e2e.harness import SYSTEM, eventually, federated, labelled
 
 _WATCHED = {"watched": "yes"}
 
@@ -328,3 +329,25 @@ def test_a_repair_that_breaks_off_is_finished_later(fleet, proxy, app):
         fleet.member1.patch(_copy(fleet.member1, app), edit, manager="kubectl-edit")
         eventually(lambda: _copy(fleet.member1, app)["data"], {"k": "1"})
     assert applies.struck
+
+
+def test_a_lagging_watch_of_the_host_deletes_no_copy_that_is_wanted(fleet, namespace, tmp_path):
+    resource = fleet.propagate(federated("ConfigMap", namespace, "app"))
+    uid = _copy(fleet.member2, resource)["metadata"]["uid"]
+    members = network.LaggingWatch(lambda call: call.url.name == "kubefedclusters")
+    with Proxy(fleet.host.plane) as host:
+        keys, kubeconfig = fleet.host.plane.credentials, tmp_path / "kubeconfig"
+        kubeconfig.write_text(
+            json.dumps(keys.kubeconfig(fleet.host.context, host.server, keys.admin_token))
+        )
+        fleet.controller.restart("--kubeconfig", kubeconfig)
+        with host.suffering(members):
+            # Together the two changes keep member2 selected, but only the second is seen.
+            fleet.patch_member("member2", labelled("region", "eu"))
+            audit = fleet.host.audit()
+            placement = {"clusters": None, "clusterSelector": {"matchLabels": {"region": "eu"}}}
+            fleet.host.patch(resource, {"spec": {"placement": placement}})
+            eventually(lambda: len(audit.requests(verb="list", resource="kubefedclusters")) >= 2)
+        fleet.propagated(resource)
+        fleet.controller.stop()
+    assert _copy(fleet.member2, resource)["metadata"]["uid"] == uid
