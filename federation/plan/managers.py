@@ -90,6 +90,15 @@ def our_paths(managers: list[Manager]) -> set[Path]:
     return {path for manager in managers if manager.is_ours for path in manager.paths()}
 
 
+def patched_paths(managers: list[Manager]) -> frozenset[Path]:
+    return frozenset(our_paths([manager for manager in managers if manager.manager == PATCHER]))
+
+
+def strands(patched: frozenset[Path], wanted: Json) -> bool:
+    """Whether `wanted` drops a field that we have patched, which an apply would leave behind."""
+    return not all(fieldsets.names(wanted, path) for path in patched)
+
+
 def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
     """New managedFields under which applying `wanted` prunes what it should, and only that.
 
@@ -116,8 +125,7 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     unnamed = {path for path in taken if _outlives_its_writer(path, wanted)}
     # A restart stamp that our own template once set goes when the template drops it.
     unnamed -= before - {REPLICAS}
-    patched = (path for m in managers if m.manager == PATCHER for path in m.paths())
-    stranded = not all(fieldsets.names(wanted, path) for path in patched)
+    stranded = strands(patched_paths(managers), wanted)
     moved = any(_moving(manager, wanted) for manager in overruled)
     if not (unnamed or defaults or stranded or moved):
         return None

@@ -9,7 +9,7 @@ from federation.objects import Json
 from federation.plan import fieldsets
 from federation.plan.fieldsets import Path
 from federation.plan.intents import Write
-from federation.plan.managers import PATCHER, REPLICAS, Manager
+from federation.plan.managers import REPLICAS, Manager, patched_paths, strands
 
 
 class Owned(msgspec.Struct, frozen=True, weakref=True):
@@ -26,8 +26,7 @@ class Owned(msgspec.Struct, frozen=True, weakref=True):
         """Whether a plain apply would reset the replicas, or leave behind a field that it drops."""
         if self.replicas and not write.body.sets_replicas:
             return True
-        wanted = write.document() if self.patched else {}
-        return not all(fieldsets.names(wanted, path) for path in self.patched)
+        return bool(self.patched) and strands(self.patched, write.document())
 
 
 _known = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], Owned]()
@@ -38,9 +37,8 @@ def owned_in(managers: list[Manager]) -> Owned:
     key = tuple([(manager.manager, bytes(manager.fields_v1)) for manager in ours])
     if (owned := _known.get(key)) is None:
         entries = tuple(fields for _, fields in key)
-        patched = frozenset(p for m in ours if m.manager == PATCHER for p in m.paths())
         replicas = REPLICAS[1] in _united(entries).get(REPLICAS[0], {})
-        owned = _known[key] = Owned(entries, patched, replicas)
+        owned = _known[key] = Owned(entries, patched_paths(ours), replicas)
     return owned
 
 

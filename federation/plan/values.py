@@ -1,4 +1,4 @@
-"""An edit that only changes values, as a JSON Patch: a server does it in half an apply's time.
+"""An edit that only changes values, as a JSON Patch: a server does it for less than an apply.
 
 The patch must change what an apply would. So it only replaces values that we own whole, and
 anything that adds, drops, moves or renames is left to the apply.
