@@ -10,7 +10,7 @@ from federation.controllers.sync.session import Session
 from federation.controllers.sync.state import Entry, FederatedType, Slot
 from federation.kube.informer import Informer
 from federation.objects import Key
-from federation.plan.copies import Copy
+from federation.plan.copies import Copy, may_delete
 from federation.plan.intents import Intent
 
 log = structlog.get_logger()
@@ -43,6 +43,10 @@ class Job:
 
     def cached(self) -> Copy | None:
         return self.cache.get(self.key) if self.cache else None
+
+    def may_delete(self, copy: Copy) -> bool:
+        metadata = self.entry.resource.metadata
+        return may_delete(copy, self.hub.federation, metadata.uid, metadata.generation)
 
     def announce(self, reason: str, what: str) -> None:
         """For what a user should know; routine writes are not announced."""

@@ -8,6 +8,7 @@ import structlog
 from federation.api import markers
 from federation.api.federated import State
 from federation.controllers import metrics
+from federation.controllers.sync import marks
 from federation.controllers.sync.cascade import check_contents
 from federation.controllers.sync.holds import Holds
 from federation.controllers.sync.hub import Hub
@@ -18,9 +19,8 @@ from federation.controllers.sync.witness import Witness
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.objects import Json, Object, Resource
-from federation.plan.budget import INHERITED
 from federation.plan.contents import is_container
-from federation.plan.copies import Copy, is_ours, may_delete, observe, read_live, release_patch
+from federation.plan.copies import Copy, is_ours, observe, read_live, release_patch
 from federation.plan.intents import Release, Remove, Write
 from federation.plan.names import is_namespace, is_reserved, resource_key
 from federation.plan.recreate import may_recreate
@@ -99,8 +99,8 @@ async def _read_at(job: Job, resource: Resource) -> Copy | None:
 async def _remove(
     job: Job, intent: Remove | Release, copy: Copy, holds: Holds, witness: Witness
 ) -> Outcome:
-    if _left_by_kubefed(job, copy):
-        copy = await _claim(job, copy)
+    if marks.left_by_kubefed(job, copy):
+        copy = await marks.claim(job, copy)
     if copy.stamp is None or not is_ours(copy, job.hub.federation):
         return GONE
     job.slot.on_record = True
@@ -115,12 +115,12 @@ async def _remove(
         return await _let_go(job, copy, "the namespace is the host's own")
     if copy.terminating:
         return _finalizing(job, copy.finalizers)
-    if not _may_delete(job, copy):
+    if not job.may_delete(copy):
         if intent.ordered:
             return await _let_go(job, copy, "it is from a later generation")
         return Outcome(State.REMOVAL_HELD, _AHEAD)
     if held := holds.permit(job, copy):
-        return await _reveal(job, copy) if _is_hidden(job, copy) else held
+        return await marks.reveal(job, copy) if marks.is_hidden(job, copy) else held
     if is_container(job.kind.target):
         match await check_contents(job):
             case str(reason):
@@ -132,34 +132,17 @@ async def _remove(
     return SOON if job.superseded else await _delete(job, copy, intent.options)
 
 
-def _is_hidden(job: Job, copy: Copy) -> bool:
-    """A wrong shard label keeps a copy from our watch, and so the budget cannot count it."""
-    return copy.has_shard and job.cache is not None and job.cached() is None
-
-
-async def _reveal(job: Job, copy: Copy) -> Outcome:
-    job.failure = State.LABEL_REMOVAL_FAILED
-    patch = {"metadata": {**copy.preconditions, "labels": {markers.SHARD: None}}}
-    await job.session.client.patch(
-        _resource(job.session, job.kind), job.key, patch, accept=METADATA
-    )
-    return SOON
-
-
-def _may_delete(job: Job, copy: Copy) -> bool:
-    metadata = job.entry.resource.metadata
-    return may_delete(copy, job.hub.federation, metadata.uid, metadata.generation)
-
-
 async def _delete(job: Job, copy: Copy, options: Json) -> Outcome:
     job.failure = State.DELETION_FAILED
-    if not _may_delete(job, copy):
+    if not job.may_delete(copy):
         raise AssertionError("asked to delete what is not ours")
     if not options.get("preconditions", {}).items() <= copy.preconditions.items():
         raise KubeError(f"the preconditions in {markers.DELETE_OPTION} do not hold; remove them")
     started = time.monotonic()
     answer = await job.session.client.delete(
-        _resource(job.session, job.kind), job.key, {**options, "preconditions": copy.preconditions}
+        job.session.address(job.kind.target),
+        job.key,
+        {**options, "preconditions": copy.preconditions},
     )
     metrics.dispatch_seconds["delete"](time.monotonic() - started)
     if answer is None:
@@ -232,48 +215,13 @@ async def _let_go(job: Job, copy: Copy, reason: str) -> Outcome:
 async def _release(session: Session, kind: FederatedType, copy: Copy) -> None:
     try:
         await session.client.patch(
-            _resource(session, kind), copy.key, release_patch(copy), accept=METADATA
+            session.address(kind.target), copy.key, release_patch(copy), accept=METADATA
         )
         metrics.RELEASES.labels(session.member.name).inc()
     except ApiError as error:
         if error.code != 404 or error.missing_type:
             raise
     _forget(session, kind, copy)
-
-
-def _left_by_kubefed(job: Job, copy: Copy) -> bool:
-    """KubeFed put this object here for this resource, and we have not yet adopted it."""
-    adopting = job.hub.settings.config.sync_controller.adopt_resources == "Enabled"
-    adopting &= job.entry.resource.metadata.annotations.get(markers.ADOPT) != "false"
-    if not copy.from_kubefed or copy.labelled or copy.opted_out:
-        return False
-    if copy.stamp:
-        # It was ours until KubeFed took over for a while, which drops our label but not our stamp.
-        return _may_delete(job, msgspec.structs.replace(copy, labelled=True))
-    return adopting and job.slot.selected_by == INHERITED
-
-
-async def _claim(job: Job, copy: Copy) -> Copy:
-    job.failure = State.UPDATE_FAILED
-    metadata = job.entry.resource.metadata
-    stamp = markers.Stamp(job.hub.federation, metadata.uid, metadata.generation, "")
-    marks = {"labels": {markers.MANAGED: "true"}, "annotations": {markers.STAMP: stamp.encode()}}
-    answer = await job.session.client.patch(
-        _resource(job.session, job.kind),
-        job.key,
-        {"metadata": {**copy.preconditions, **marks}},
-        accept=METADATA,
-    )
-    metrics.ADOPTIONS.labels(job.member).inc()
-    job.announce("AdoptInCluster", "adopted KubeFed's copy")
-    claimed = observe(read_live(answer))
-    if job.cache:
-        job.cache.offer(claimed)
-    return claimed
-
-
-def _resource(session: Session, kind: FederatedType) -> Resource:
-    return session.served(kind.target) or kind.target
 
 
 def _forget(session: Session, kind: FederatedType, copy: Copy) -> None:

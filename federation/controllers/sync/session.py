@@ -61,6 +61,10 @@ class Session:
             return None
         return target if target.version in versions else target.at(versions[0])
 
+    def address(self, target: Resource) -> Resource:
+        """A version to reach an existing copy at."""
+        return self.served(target) or target
+
     def watch(self, kind: FederatedType) -> None:
         """Starts, restarts or stops the type's watch, as its settings now ask."""
         self.caches.pop(kind, None)
