@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 from federation.api.cluster import ClusterStatus, HeldRemovals
 from federation.api.config import DeletionBudget
 from federation.api.shards import EVERYTHING, Share, fair_share, shard_of
+from federation.plan.copies import Copy, release_patch
 from federation.plan.held import UNJUDGED, portion, publish
 
 
@@ -32,3 +33,8 @@ def test_each_replica_publishes_its_own_part_of_a_hold():
     assert publish(status, UNJUDGED, Share(0b0110)) == status
     assert publish(status, None, Share(0b0011)).held_removals is None
     assert publish(status, None, Share(0b0110)).held_removals == HeldRemovals(3, "a")
+
+
+def test_a_release_takes_the_shard_label_off():
+    patch = release_patch(Copy(("shop", "web"), "uid", "7"))
+    assert patch["metadata"]["labels"]["federation.k8s.io/shard"] is None
