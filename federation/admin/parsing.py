@@ -1,5 +1,7 @@
 """Turns YAML or JSON text into values as kubectl does, within limits.
 
+Unlike kubectl, it refuses a repeated key that would lose something, as a missing `---` does.
+
 No message here quotes the input, since any line of it may be a Secret's.
 """
 
@@ -59,7 +61,17 @@ class Parser:
 
     def _json(self, text: str) -> list[tuple[int, Any]]:
         """Nothing unless the text is a run of JSON objects: YAML may begin with a brace too."""
-        decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+        repeats = False
+
+        def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            nonlocal repeats
+            unique = dict(pairs)
+            repeats |= len(unique) < len(pairs)
+            return unique
+
+        decoder = json.JSONDecoder(
+            object_pairs_hook=mapping, parse_float=_finite, parse_constant=_finite
+        )
         found = []
         line, start, end = self._first_line, 0, 0
         while (position := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -74,6 +86,11 @@ class Parser:
                 raise Malformed(line, _TOO_DEEP) from None
             except ValueError:
                 return []
+            if repeats:
+                # JSON is also YAML, whose parser knows the line of each key.
+                checker, repeats = Parser(), False
+                checker._first_line = line
+                list(checker._yaml(text[start:end]))
             found.append((line, value))
         return found
 
@@ -117,8 +134,9 @@ class Parser:
         return value
 
     def _mapping(self, events: Iterator[Any], depth: int) -> dict[str, Any]:
-        """The last word on a key counts, even that of a merge."""
+        """Of a key and a merge that has the same key, the later counts."""
         mapping: dict[str, Any] = {}
+        lines: dict[str, int] = {}
         while not isinstance(event := next(events), yaml.MappingEndEvent):
             key = self._value(event, events, depth)
             if key is None or isinstance(key, dict | list):
@@ -129,8 +147,11 @@ class Parser:
                     if not isinstance(merged, dict):
                         raise Malformed(self._line(event), "<< takes a mapping or a list of them")
                     mapping |= merged
-            else:
-                mapping[scalars.as_key(key)] = value
+                continue
+            name, line = scalars.as_key(key), self._line(event)
+            if name in lines:
+                _check_repeat(line, lines[name], value, mapping[name], top_level=depth == 2)
+            mapping[name], lines[name] = value, line
         return mapping
 
     def _scalar(self, event: yaml.ScalarEvent) -> scalars.Scalar:
@@ -165,6 +186,15 @@ class Parser:
 
     def _line(self, event: Any) -> int:
         return self._first_line + int(event.start_mark.line)
+
+
+def _check_repeat(line: int, first_line: int, value: Any, first: Any, top_level: bool) -> None:
+    """A chart may repeat a label with the same value, which loses nothing."""
+    problem = f"this key is already set at line {first_line}"
+    if top_level:
+        raise Malformed(line, f"{problem}; put a line with --- between objects, or remove one")
+    if msgspec.json.encode(value, order="sorted") != msgspec.json.encode(first, order="sorted"):
+        raise Malformed(line, f"{problem}; remove one, or start a new list item with -")
 
 
 def _finite(text: str) -> float:

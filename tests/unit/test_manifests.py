@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.admin.manifests import MAX_BYTES, read_manifests, to_yaml
+from federation.admin.manifests import MAX_BYTES, read_manifests, read_settings, to_yaml
 from federation.admin.parsing import Parser
 from federation.errors import UserError
 
@@ -45,6 +45,9 @@ SAVED = {
     "a list in json": json.dumps(LIST, indent="\t"),
     "a typed list": json.dumps({"apiVersion": "v1", "kind": "SecretList", "items": UNTYPED}),
     "json lines": f"{json.dumps(FIRST)}\n{json.dumps(SECOND)}",
+    "a key repeated with its value": CLEAN.replace("{name: a}", "{name: a, name: a}"),
+    "the same in json": json.dumps(LIST, ensure_ascii=False).replace('"b"', '"b", "name": "b"'),
+    "a key after a merge": CLEAN.replace("{name: a}", "{<<: {name: z}, name: a}"),
     "json between separators": f"---\n{json.dumps(FIRST)}\n---\n{json.dumps(SECOND)}",
 }
 
@@ -81,6 +84,12 @@ def test_each_object_knows_its_line(read, form, lines):
         (HEAD.replace("a}", "a, labels: {v: 1.5}}"), ":1: .*metadata.labels.*quote the value"),
         ('{"apiVersion": "v1",\n"kind": "Secret"\n"data": "hunter2"}', ":3: not valid YAML"),
         ('{"apiVersion": "v1", "kind": "Secret", "data": "\\ud83d"}', ":1: not valid YAML"),
+        (HEAD + "data: {k: hunter2}\n" + HEAD, ":5: this key is already set at line 1; .*---"),
+        (HEAD + "data:\n  hunter2: a\n  hunter2: b\n", ":6: this key is already set at line 5"),
+        (HEAD + "list:\n- name: a\n  name: hunter2\n", ":6: .* at line 5; .*new list item"),
+        (HEAD + "data: {k: 1, k: true}\n", ":4: this key is already set"),
+        (HEAD + "data: {1: a, '1': b}\n", ":4: this key is already set"),
+        (f'{json.dumps(SECOND)}\n{{"data": {{"k": "hunter2",\n\t"k": ""}}}}', ":3: .* at line 2"),
         ("# nothing\n", "no objects in in.yaml"),
     ],
 )
@@ -100,6 +109,12 @@ def test_a_folder_is_read_in_order_and_deeply_only_when_asked(tmp_path):
         assert [document.body["metadata"]["name"] for document in documents] == names
     with pytest.raises(UserError, match="cannot read"):
         read_manifests([str(tmp_path / "absent.yaml")])
+
+
+def test_a_repeated_key_in_a_settings_file_is_refused(tmp_path):
+    (tmp_path / "policy.yaml").write_text("overrides: [a]\nreadiness: true\noverrides: [b]\n")
+    with pytest.raises(UserError, match=r"policy\.yaml:3: this key is already set at line 1"):
+        read_settings(str(tmp_path / "policy.yaml"))
 
 
 def test_an_alias_is_a_copy(read):
