@@ -171,12 +171,47 @@ def test_what_is_left_out_is_named(federate, body, kept):
 
 
 def test_helms_directions_carry_over(federate):
-    keep = obj("ConfigMap", meta={"annotations": {"helm.sh/resource-policy": "keep"}})
-    printed = federate([hook("pre-upgrade"), keep], "--no-adopt")
-    adopt = {"federation.k8s.io/adopt": "false"}
-    job, config = (printed.only(f"Federated{k}")["metadata"] for k in ("Job", "ConfigMap"))
-    assert job["annotations"] == adopt | {"federation.k8s.io/recreate": "true"}
-    assert config["annotations"] == adopt | {"kubefed.io/orphan": "true"}
+    (job,) = federate([hook("pre-upgrade")], "--no-adopt")
+    assert job["metadata"]["annotations"] == {
+        "federation.k8s.io/adopt": "false",
+        "federation.k8s.io/recreate": "true",
+    }
+
+
+ARGO, FLUX = "argocd.argoproj.io/sync-options", "kustomize.toolkit.fluxcd.io/prune"
+HELM, ORPHAN = "helm.sh/resource-policy", {"kubefed.io/orphan": "true"}
+
+
+@pytest.mark.parametrize(
+    ("field", "marks", "expected"),
+    [
+        ("annotations", {ARGO: "Prune=false,Delete=false"}, {ARGO: "Prune=false,Delete=false"}),
+        ("annotations", {ARGO: "Force=true, Delete=false"}, {ARGO: "Delete=false"}),
+        ("annotations", {FLUX: "disabled"}, {FLUX: "disabled"}),
+        ("labels", {FLUX: "Disabled"}, {FLUX: "disabled"}),
+        ("annotations", {HELM: " Keep"}, {HELM: "keep"}),
+    ],
+)
+def test_a_keep_mark_protects_the_resource_and_its_copies(federate, field, marks, expected):
+    (claim,) = federate([exported("PersistentVolumeClaim", meta={field: marks})])
+    assert claim["metadata"]["annotations"] == expected | ORPHAN
+    assert claim["spec"]["template"]["metadata"][field] == marks
+
+
+@pytest.mark.parametrize(
+    ("marks", "expected"),
+    [
+        ({ARGO: "Prune=confirm,Replace=true"}, {ARGO: "Prune=confirm"}),
+        ({ARGO: "Validate=false", FLUX: "enabled", HELM: None}, None),
+        (
+            {HELM: "keep", "kubefed.io/orphan": "false"},
+            {HELM: "keep", "kubefed.io/orphan": "false"},
+        ),
+    ],
+)
+def test_other_marks_do_not_keep_the_copies(federate, marks, expected):
+    (claim,) = federate([obj("PersistentVolumeClaim", meta={"annotations": marks})])
+    assert claim["metadata"].get("annotations") == expected
 
 
 def test_only_autoscalers_targets_retain_replicas(federate):

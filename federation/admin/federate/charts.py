@@ -10,6 +10,17 @@ from federation.objects import Json
 RBAC = "rbac.authorization.k8s.io"
 AUTOSCALERS = "HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"
 
+_HELM_POLICY = "helm.sh/resource-policy"
+_ARGO_OPTIONS = "argocd.argoproj.io/sync-options"
+_FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
+NEVER_PRUNED = {
+    _ARGO_OPTIONS: "Prune=false,Delete=false",
+    _FLUX_PRUNE: "disabled",
+    _HELM_POLICY: "keep",
+}
+"""Annotations that keep Argo CD, Flux and Helm from deleting an object."""
+
+_ARGO_GUARD = re.compile(r"(Prune|Delete)=(false|confirm)", re.I)
 _HOOK_ANNOTATIONS = "helm.sh/hook", "argocd.argoproj.io/hook"
 _INSTALLING = re.compile(r"(pre|post|crd)-install|(pre|post)-upgrade|(Pre|Post)?Sync")
 
@@ -27,13 +38,31 @@ def is_for_another_time(body: Json) -> bool:
 
 
 def directives(body: Json) -> dict[str, str]:
-    """Annotations for the federated resource that carry on what Helm would have done."""
-    found = {}
-    if at(body, "metadata", "annotations").get("helm.sh/resource-policy") == "keep":
-        found[markers.ORPHAN] = "true"
+    """Annotations for the federated resource that carry on what the object asks of its tool."""
+    found = _keep_marks(body)
     if hooks_of(body) and type_of(body) in ("Job.batch", "Pod"):
         found[markers.RECREATE] = "true"
     return found
+
+
+def _keep_marks(body: Json) -> dict[str, str]:
+    """The tool's own mark protects the federated resource, and the orphan mark its copies."""
+    annotations, labels = (at(body, "metadata", name) for name in ("annotations", "labels"))
+    found = {
+        key: NEVER_PRUNED[key]
+        for key, marks in (
+            (_HELM_POLICY, annotations),
+            (_FLUX_PRUNE, annotations),
+            (_FLUX_PRUNE, labels),
+        )
+        if (marks.get(key) or "").strip().lower() == NEVER_PRUNED[key]
+    }
+    # Argo CD's other options stay behind: Force=true would delete the resource at each sync.
+    options = map(str.strip, (annotations.get(_ARGO_OPTIONS) or "").split(","))
+    guards = ",".join(filter(_ARGO_GUARD.fullmatch, options))
+    if found or "=false" in guards.lower():
+        found[markers.ORPHAN] = "true"
+    return found | ({_ARGO_OPTIONS: guards} if guards else {})
 
 
 def scale_target(autoscaler: Json) -> tuple[str, str]:
