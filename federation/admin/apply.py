@@ -1,7 +1,7 @@
 """Puts a bundle on the host: checked before it is written, and written in order."""
 
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -12,14 +12,17 @@ from federation.admin.definitions import define
 from federation.admin.federate.entries import Entry
 from federation.admin.federate.kinds import CRD, Kinds
 from federation.admin.federate.portable import at, label_of, type_of
+from federation.admin.federate.stored import left_out, update, without_nulls
 from federation.admin.host import Host, advice
 from federation.admin.parallel import in_parallel
 from federation.controllers.sync.failures import describe
 from federation.errors import UserError
+from federation.kube.client import CREATE_ONLY
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Resource
 
 MANAGER = "federation-apply"
+_ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,9 @@ class Step:
     result: Json | None = None
     """What the host would store. None while it lacks the type or the namespace."""
     shared: bool = False
-    """Another tool has written into the same parts of the spec, so an apply would mix the two."""
+    """Another tool owns fields that are to go, so an apply cannot give the result."""
+    kept: tuple[str, ...] = ()
+    """The stored fields and marks that the input leaves out."""
 
     @property
     def changes(self) -> bool:
@@ -103,8 +108,11 @@ class Applier:
             raise _refusal(entry, "it is being deleted; wait until it has gone, then try again")
         if live and (entry.implied or not self._overwrite):
             return Step(entry, resource, "exists", live, live)
+        given, federated = entry.body, self._kinds.is_federated(type_of(entry.body))
+        if federated:
+            entry = replace(entry, body=without_nulls(given))
         try:
-            result = await self._apply(entry, resource, dryRun="All")
+            result = await self._apply(entry, resource, {}, dryRun="All")
         except ApiError as error:
             if error.missing_namespace:
                 if entry.namespace not in coming:
@@ -115,30 +123,53 @@ class Applier:
             return Step(entry, resource, "created")
         if live is None:
             return Step(entry, resource, "created", None, result)
-        mixed = at(result, "spec")
-        if self._kinds.is_federated(type_of(entry.body)):
-            result["spec"] = mixed | {
-                k: v for k, v in at(entry.body, "spec").items() if v is not None
-            }
-        outcome: Outcome = "unchanged" if _content(live) == _content(result) else "configured"
-        return Step(entry, resource, outcome, live, result, at(result, "spec") != mixed)
+        step = Step(entry, resource, "configured", live, result)
+        if federated:
+            made = update(given, live, result)
+            entry, kept = replace(entry, body=made.body), left_out(given, live)
+            step = replace(step, entry=entry, result=made.result, shared=made.shared, kept=kept)
+        same = _content(live) == _content(step.result or {})
+        return replace(step, outcome="unchanged") if same else step
 
     async def _write(self, step: Step) -> Step:
-        entry, resource = step.entry, step.resource
-        try:
-            if step.changes and step.shared:
-                patch = _merge_patch(_content(step.live or {}), _content(step.result or {}))
-                key = entry.namespace, entry.name
-                await self._client.patch(resource, key, patch, params={"fieldManager": MANAGER})
-            elif step.changes:
-                await self._apply(entry, resource)
-        except ApiError as error:
-            raise _refusal(entry, _explain(error, resource)) from None
-        return step
+        """Writes only over what was checked, since the user agreed to that change and no other."""
+        if not step.changes:
+            return step
+        entry, resource, live = step.entry, step.resource, step.live
+        for _ in range(_ATTEMPTS):
+            try:
+                await self._send(step, live)
+                return step
+            except ApiError as error:
+                if error.code != 409:
+                    raise _refusal(entry, _explain(error, resource)) from None
+            live = await self._client.read(resource, (entry.namespace, entry.name), Json)
+            if live and entry.implied:
+                return replace(step, outcome="exists")
+            # A write of the status alone is no reason to stop.
+            if not (live and step.live and _content(live) == _content(step.live)):
+                break
+        raise _refusal(entry, "someone changed it after it was checked; run the command again")
 
-    async def _apply(self, entry: Entry, resource: Resource, **params: str) -> Json:
+    async def _send(self, step: Step, live: Json | None) -> None:
+        entry, resource = step.entry, step.resource
+        version = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else CREATE_ONLY
+        if step.shared:
+            patch = _merge_patch(_content(step.live or {}), _content(step.result or {}))
+            patch["metadata"] = at(patch, "metadata") | version
+            key = entry.namespace, entry.name
+            await self._client.patch(resource, key, patch, params={"fieldManager": MANAGER})
+        else:
+            # With a uid, an apply cannot bring back an object that was deleted meanwhile.
+            uid = {"uid": live["metadata"]["uid"]} if live else {}
+            await self._apply(entry, resource, version | uid)
+
+    async def _apply(
+        self, entry: Entry, resource: Resource, preconditions: Json, **params: str
+    ) -> Json:
         key = entry.namespace, entry.name
-        raw = await self._client.apply(resource, key, entry.body, MANAGER, True, params)
+        body = entry.body | {"metadata": entry.body["metadata"] | preconditions}
+        raw = await self._client.apply(resource, key, body, MANAGER, True, params)
         return msgspec.json.decode(raw, type=Json)
 
 

@@ -1,29 +1,51 @@
-"""Applies a bundle while saying what happens."""
+"""Applies a bundle: shows its risks, asks if there are any, and says what happens."""
+
+from collections.abc import Collection
 
 from federation.admin.apply import Applier, Step
+from federation.admin.diff.preflight import preflight
+from federation.admin.diff.risks import Risks
 from federation.admin.federate.entries import Bundle
-from federation.admin.federate.reach import shortfalls
 from federation.admin.host import Host
-from federation.cli import output
+from federation.cli import diff_view, output, removals
 from federation.cli.changes import say_outcome
 
 
-async def apply_bundle(host: Host, bundle: Bundle, overwrite: bool, dry_run: bool) -> None:
+async def apply_bundle(
+    host: Host,
+    bundle: Bundle,
+    *,
+    overwrite: bool,
+    dry_run: bool,
+    yes: bool,
+    allowed_plugins: Collection[str] = (),
+) -> None:
     applier = Applier(host, bundle.kinds, overwrite)
     with output.progress("Checking with the host"):
         steps = await applier.check(bundle.entries)
+        risks = await preflight(host, steps, bundle.kinds, allowed_plugins)
     for notice in bundle.notices:
         output.note(notice)
+    diff_view.show_changes(risks.changes)
+    diff_view.show_remarks(risks)
     if dry_run:
         for step in steps:
             _report(step, dry_run)
-    else:
+    if not yes:
+        _ask(risks, dry_run)
+    if not dry_run:
         with output.progress("Applying", len(steps)) as advance:
             async for step in applier.write(steps):
                 _report(step, dry_run)
                 advance()
-    for warning in await shortfalls(host, steps):
-        output.warn(warning)
+
+
+def _ask(risks: Risks, dry_run: bool) -> None:
+    if risks.need_consent and dry_run:
+        output.note("without --dry-run, this asks first or needs --yes")
+    elif risks.need_consent:
+        output.note("nothing has been written")
+        removals.confirm("Apply all the same?")
 
 
 def _report(step: Step, dry_run: bool) -> None:

@@ -1,10 +1,12 @@
-"""Prints what `federation diff` found."""
+"""Prints what `federation diff` found, and what `federation apply` asks about."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from federation.admin.apply import Step
 from federation.admin.diff.changes import Action, Change, compare
+from federation.admin.diff.risks import Risks
 from federation.admin.diff.survey import Survey
 from federation.cli import output
 from federation.objects import CRDS
@@ -23,24 +25,17 @@ _LINES = {"+": "green", "-": "red", "@": "dim"}
 
 
 def show(survey: Survey, full: bool) -> None:
-    """Members that would see the same change share its entry."""
     on_host = [step for step in survey.steps if step.changes]
-    shared: dict[Change, list[str]] = defaultdict(list)
-    for member, changes in survey.changes.items():
-        for change in changes:
-            brief = change.action == Action.CREATE and not full
-            shared[replace(change, lines=()) if brief else change].append(member)
+    in_members = survey.members.changes
     for step in on_host:
         # Where members change, their diffs say it better.
-        covered = shared and (step.entry.implied or step.resource.name in survey.federated_types)
-        if full or not covered:
+        covered = step.entry.implied or step.resource.name in survey.federated_types
+        if full or not (covered and any(in_members.values())):
             _show(_on_host(step, full), "on the host")
-    order = {label: n for n, label in enumerate(dict.fromkeys(change.label for change in shared))}
-    for change in sorted(shared, key=lambda change: order[change.label]):
-        _show(change, f"in {', '.join(shared[change])}")
+    show_changes(in_members, full)
 
     rows = [("(the host)", [_on_host(step, False).action for step in on_host])]
-    rows += [(name, [change.action for change in found]) for name, found in survey.changes.items()]
+    rows += [(name, [change.action for change in found]) for name, found in in_members.items()]
     counts = {name: Counter(actions) for name, actions in rows if actions}
     columns = [action for action in Action if any(count[action] for count in counts.values())]
     if counts:
@@ -49,6 +44,25 @@ def show(survey: Survey, full: bool) -> None:
             ["CLUSTER", *(action.upper() for action in columns)],
             ([name, *(str(count[a] or "-") for a in columns)] for name, count in counts.items()),
         )
+
+
+def show_changes(by_member: Mapping[str, list[Change]], full: bool = False) -> None:
+    """Members that would see the same change share its entry."""
+    shared: dict[Change, list[str]] = defaultdict(list)
+    for member, changes in by_member.items():
+        for change in changes:
+            brief = change.action == Action.CREATE and not full
+            shared[replace(change, lines=()) if brief else change].append(member)
+    order = {label: n for n, label in enumerate(dict.fromkeys(change.label for change in shared))}
+    for change in sorted(shared, key=lambda change: order[change.label]):
+        _show(change, f"in {', '.join(shared[change])}")
+
+
+def show_remarks(risks: Risks) -> None:
+    for note in dict.fromkeys(risks.notes):
+        output.note(note)
+    for warning in dict.fromkeys([*risks.warnings, *risks.doubts]):
+        output.warn(warning)
 
 
 def _on_host(step: Step, full: bool) -> Change:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-_PANEL = "Placement (default: every member)"
+_PANEL = "Placement (default: as stored; a new object follows its neighbours)"
 
 Clusters = Annotated[
     list[str] | None,
@@ -18,6 +18,9 @@ ClusterSelector = Annotated[
         help="Members, by label: 'region=eu,tier!=edge'.",
         rich_help_panel=_PANEL,
     ),
+]
+AllClusters = Annotated[
+    bool, Option("--all-clusters", help="Every member, now and later.", rich_help_panel=_PANEL)
 ]
 PolicyFile = Annotated[
     str | None,

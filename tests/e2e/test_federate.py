@@ -69,6 +69,10 @@ def test_one_object_is_federated_without_its_addresses(fleet, namespace):
     assert "already exists" in fleet.cli(*command, "--clusters=member1").stdout
     placement = fleet.host.get("FederatedService", namespace, "web")["spec"]["placement"]
     assert placement == {"clusterSelector": {}}
+    by_name = {"clusters": [{"name": name} for name in fleet.clusters]}
+    fleet.host.patch("FederatedService", namespace, "web", {"spec": {"placement": by_name}})
+    again = yaml.safe_load(fleet.cli(*command, "-o", "yaml").stdout)
+    assert again["spec"]["placement"] == placement | by_name
     missing = fleet.cli("federate", "svc/nope", "-n", namespace, check=False)
     assert (missing.returncode, "no Service 'nope'" in missing.stderr) == (1, True)
 
@@ -142,7 +146,7 @@ def test_a_chart_is_applied_whole_and_again_without_a_write(fleet, new_name, und
 
     # The namespace may be shared, so another lot's placement does not change it.
     other = to_yaml([plain("ConfigMap", None, "other")])
-    warned = fleet.cli(*command, "--clusters=member2,typo", input=other).stderr
+    warned = fleet.cli(*command, "--clusters=member2,typo", "--yes", input=other).stderr
     assert "keeps its contents out of member2" in warned
     assert "no member is called typo" in warned
     placement = fleet.host.get("FederatedNamespace", new_name, new_name)["spec"]["placement"]
@@ -151,7 +155,8 @@ def test_a_chart_is_applied_whole_and_again_without_a_write(fleet, new_name, und
 
 def test_kubectl_applies_what_federate_prints(fleet, new_name):
     chart = to_yaml([deployment(None, "web"), plain("Secret", None, "s", stringData={"k": "no"})])
-    printed = fleet.cli("federate", "-f", "-", "-t", "-n", new_name, input=chart).stdout
+    flags = "--own-namespaces", "--all-clusters"
+    printed = fleet.cli("federate", "-f", "-", "-n", new_name, *flags, input=chart).stdout
     fleet.host.kubectl("apply", "--server-side", "-f", "-", input=printed)
     fleet.propagated("FederatedSecret", new_name, "s")
     assert fleet.member2.get("Secret", new_name, "s")["data"] == {"k": "bm8="}

@@ -165,7 +165,7 @@ TOKEN = "kubernetes.io/service-account-token"
     ],
 )
 def test_what_is_left_out_is_named(federate, body, kept):
-    printed = federate([body])
+    printed = federate([body], "--all-clusters")
     assert len(printed) == kept
     assert (f"left out {body['kind']}/" in printed.notes) != kept
 
@@ -240,7 +240,7 @@ CHART = [
 
 
 def test_a_chart_comes_with_all_that_it_needs_in_order(federate):
-    printed = federate(CHART, "-t", "-nshop", "--clusters=a,b")
+    printed = federate(CHART, "-t", "-nshop", "--clusters=a,b", "--own-namespaces")
     assert list(dict.fromkeys(body["kind"] for body in printed)) == [
         "CustomResourceDefinition",
         "Namespace",
@@ -264,12 +264,64 @@ def test_a_chart_comes_with_all_that_it_needs_in_order(federate):
         body["metadata"]["name"]: body["spec"]["placement"]
         for body in printed
         if body["kind"] == "FederatedNamespace"
-    } == {"shop": {"clusters": [{"name": "a"}, {"name": "b"}]}, "kube-system": EVERYWHERE}
+    } == {"shop": {"clusters": [{"name": "a"}, {"name": "b"}]}}
     assert (
         printed.only("FederatedWidget")["spec"]["template"]["apiVersion"] == "example.com/v1beta1"
     )
     assert "namespace" not in printed.only("FederatedValidatingWebhookConfiguration")["metadata"]
-    assert federate(printed, "-t", "--clusters=c") == printed
+    again = federate(printed, "-t", "--clusters=c")
+    assert sorted(again, key=json.dumps) == sorted(printed, key=json.dumps)
+    assert "federated ones keep their own" in again.notes
+
+
+SHOP, IN_SHOP = obj("Namespace", "shop"), obj("ConfigMap", meta={"namespace": "shop"})
+BY_HAND = obj("FederatedNamespace", "shop", "types.kubefed.io/v1beta1", spec={})
+
+
+@pytest.mark.parametrize(
+    ("bodies", "flags", "printed"),
+    [
+        ([IN_SHOP], ["-t"], False),
+        ([SHOP, IN_SHOP], [], False),
+        ([SHOP, IN_SHOP], ["-t"], False),
+        ([IN_SHOP], ["--own-namespaces"], True),
+        ([SHOP, IN_SHOP], ["--own-namespaces"], True),
+        ([obj("ConfigMap")], ["--own-namespaces", "-ndefault"], False),
+        ([SHOP], [], True),
+        ([BY_HAND, IN_SHOP], ["-t"], True),
+    ],
+)
+def test_a_federated_namespace_is_printed_only_when_asked_for(federate, bodies, flags, printed):
+    result = federate(bodies, "--clusters=a", *flags)
+    assert bool(result.names("FederatedNamespace")) == printed
+    assert ("run `federation federate namespace" in result.notes) != printed
+
+
+def test_what_others_may_depend_on_is_never_pruned(federate):
+    for body in federate([obj("Role", api=RBAC)], "-t", "-nshop", "--own-namespaces"):
+        marks = body["metadata"].get("annotations", {}).keys() & {ARGO, FLUX, HELM}
+        assert len(marks) == (0 if body["kind"] == "FederatedRole" else 3), body["kind"]
+
+
+def placed(name, placement, kind="FederatedConfigMap"):
+    return obj(kind, name, "types.kubefed.io/v1beta1", spec={"placement": placement})
+
+
+A_B, B_A = ({"clusters": [{"name": name} for name in names]} for names in ("ab", "ba"))
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "expected"),
+    [
+        ([], EVERYWHERE),
+        ([placed("x", A_B), placed("y", B_A)], A_B),
+        ([placed("x", A_B), placed("y", None)], A_B),
+        ([placed("x", A_B), placed("y", EVERYWHERE, "FederatedNamespace")], A_B),
+    ],
+)
+def test_an_object_without_a_placement_follows_its_neighbours(federate, neighbours, expected):
+    printed = federate([obj("Service"), *neighbours])
+    assert printed.only("FederatedService")["spec"]["placement"] == expected
 
 
 def test_two_kinds_of_one_name_get_different_federated_types(federate):
@@ -352,6 +404,9 @@ DEEP = json.loads('{"a":' * 100 + "1" + "}" * 100)
         ([], ["--selector=a=b c"], None, "not a selector"),
         ([], ["--selector=a=é"], None, "not a valid label value"),
         ([], ["--selector=a", "--clusters=b"], None, "two placements"),
+        ([], ["--all-clusters", "--clusters=b"], None, "two placements"),
+        ([obj("Secret")], [], None, "stdin:7: a Secret needs a placement"),
+        ([placed("x", A_B), placed("y", EVERYWHERE)], [], None, "/fine is new, .* differently"),
         ([], ["--contents"], None, "--contents goes with"),
         ([], [], {"placement": {"clusterSelector": {"region": "eu"}}}, "unknown field 'region'"),
         ([], [], {"placement": {}}, "placement is empty"),

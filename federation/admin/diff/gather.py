@@ -25,7 +25,6 @@ T = TypeVar("T", bound=Object)
 
 async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook:
     settings = await host.settings()
-    federation = await host.identity(settings)
     live = await host.clusters()
     given = [c for c in _given(steps, CLUSTERS, Cluster) if c.key[0] == host.system_namespace]
     edited = {cluster.key: cluster for cluster in (*live, *given)}.values()
@@ -41,7 +40,6 @@ async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook
         preferences = [each for listed in found for each in listed]
     new_preferences = preferences + _given(steps, PREFERENCES, Preference)
     return Outlook(
-        federation,
         cases,
         Moment.of(settings, live, namespaces, preferences),
         Moment.of(settings, edited, new_namespaces, new_preferences),

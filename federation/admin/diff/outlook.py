@@ -40,10 +40,11 @@ class Case:
 
 @dataclass(frozen=True)
 class Outlook:
-    federation: str
     cases: list[Case]
     before: Moment
     after: Moment
+    federation: str = ""
+    """Needed only to compare a decision with a member's copy."""
 
     @property
     def lanes(self) -> set[str]:
@@ -67,11 +68,15 @@ class Outlook:
 
     def decisions(self, case: Case, schemas: Schemas) -> tuple[Decision | None, Decision]:
         """Before and after. There is no before for a resource that is looked at in any case."""
-        after = self._decide(case, self._situation(case, self.after, schemas))
-        if case.named:
-            return None, after
-        situation = self._situation(case, self.before, schemas)
-        return decide(_rolled_out(case.resource), situation), after
+        before = None if case.named else self.before_apply(case, schemas)
+        return before, self.after_apply(case, schemas)
+
+    def before_apply(self, case: Case, schemas: Schemas) -> Decision:
+        assert case.live, "nothing is decided about a resource before it exists"
+        return decide(_rolled_out(case.live), self._situation(case, self.before, schemas))
+
+    def after_apply(self, case: Case, schemas: Schemas) -> Decision:
+        return self._decide(case, self._situation(case, self.after, schemas))
 
     def waves(self, case: Case, decision: Decision) -> dict[str, str]:
         """When a staged rollout would bring each member the spec."""

@@ -1,13 +1,14 @@
 """Puts the host's dry runs, the controller's decisions and the members' dry runs together."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from federation.admin.apply import Applier, Step
 from federation.admin.diff.changes import Change
 from federation.admin.diff.gather import look_ahead
 from federation.admin.diff.outlook import Outlook, Schemas
 from federation.admin.diff.preview import Order, preview, read_schema
+from federation.admin.diff.risks import Risks, foresee
 from federation.admin.federate.entries import Bundle
 from federation.admin.federate.portable import at
 from federation.admin.host import Host
@@ -21,37 +22,55 @@ from federation.plan.merge import Schema
 
 
 @dataclass
+class InMembers:
+    changes: dict[str, list[Change]]
+    """By member."""
+    unknown: dict[str, UserError]
+    """The members that could not be asked."""
+    problems: list[str]
+    """Why some resource would go nowhere, and what the picture leaves open."""
+
+
+@dataclass
 class Survey:
     steps: list[Step]
     """On the host."""
     federated_types: set[str]
-    changes: dict[str, list[Change]] = field(default_factory=dict)
-    """By member."""
-    unknown: dict[str, UserError] = field(default_factory=dict)
-    """The members that could not be asked."""
-    problems: list[str] = field(default_factory=list)
-    """Why some resource would go nowhere, and what the picture leaves open."""
+    members: InMembers
+    risks: Risks
 
 
 async def survey(host: Host, bundle: Bundle, allowed_plugins: Collection[str]) -> Survey:
-    found = Survey(
-        await Applier(host, bundle.kinds, overwrite=True).check(bundle.entries),
-        {config.spec.federated_type.resource.name for config in bundle.kinds.configs},
-    )
-    found.steps = [_with_labels_as_written(step, found.problems) for step in found.steps]
-    outlook = await look_ahead(host, found.steps, bundle.kinds)
+    problems: list[str] = []
+    steps = await Applier(host, bundle.kinds, overwrite=True).check(bundle.entries)
+    steps = [_with_labels_as_written(step, problems) for step in steps]
+    outlook = await look_ahead(host, steps, bundle.kinds)
+    members = await ask_members(host, outlook, allowed_plugins)
+    risks = foresee(steps, outlook)
+    risks.warnings += problems + members.problems
+    types = {config.spec.federated_type.resource.name for config in bundle.kinds.configs}
+    return Survey(steps, types, members, risks)
+
+
+async def ask_members(
+    host: Host, outlook: Outlook, allowed_plugins: Collection[str], writes_only: bool = False
+) -> InMembers:
+    problems: list[str] = []
+    outlook = replace(outlook, federation=await host.identity(outlook.after.settings))
     async with connect(host, allowed_plugins=allowed_plugins) as members:
         schemas = await _schemas(members, outlook.schemas_needed())
-        orders = _orders(outlook, schemas, found.problems)
+        orders = {
+            name: [o for o in its if name in o.decision.intents or not writes_only]
+            for name, its in _orders(outlook, schemas, problems).items()
+        }
         answers = await ask(
             [member for member in members if orders.get(member.name)],
             lambda member: preview(host, member, outlook, orders[member.name]),
         )
-    found.changes, found.unknown = answers.values, answers.errors
     for name in sorted(orders.keys() - {member.name for member in members}):
         count = sum(name in order.decision.intents for order in orders[name])
-        found.problems.append(f"{name} is not joined yet; {count} resources would go there")
-    return found
+        problems.append(f"{name} is not joined yet; {count} resources would go there")
+    return InMembers(answers.values, answers.errors, problems)
 
 
 def _with_labels_as_written(step: Step, problems: list[str]) -> Step:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from federation.admin.federate import charts
 from federation.admin.federate.entries import Bundle, Entry
 from federation.admin.federate.kinds import CRD, Kinds, defined_by
-from federation.admin.federate.policy import Policy
+from federation.admin.federate.policy import EVERYWHERE, Policy
 from federation.admin.federate.portable import at, label_of, type_of, why_left_out
 from federation.admin.federate.wrapping import pass_through, wrap
 from federation.admin.manifests import Document
@@ -27,6 +27,10 @@ class Request:
     """For namespaced objects that name none."""
     with_types: bool = False
     with_namespaces: bool = False
+    for_another_tool: bool = False
+    """kubectl or a GitOps tool is to apply the result, and will overwrite and prune unasked."""
+    own_namespaces: bool = False
+    """The user says that no other application uses the namespaces of these objects."""
 
 
 def bundle(
@@ -49,6 +53,8 @@ class _Lot:
         self._sources: dict[tuple[str, str, str], Document] = {}
         """What each entry that we wrapped was made from."""
         self._hooks: list[str] = []
+        self._namespaces: list[str] = []
+        """Those that an earlier run printed for the host."""
         self._scaled = {
             (self._namespace(body), *charts.scale_target(body))
             for body in bodies
@@ -66,12 +72,19 @@ class _Lot:
             self._notices.append(f"left out {label_of(body)}: {reason}")
         elif not body["metadata"].get("name"):
             raise document.error(f"this {body['kind']} has no metadata.name; give it one")
+        elif body == _never_pruned(_host_namespace(body["metadata"]["name"])):
+            self._namespaces.append(body["metadata"]["name"])
+            self._imply(body)
         elif self._is_for_the_host(body):
             own = pass_through(body, self._namespace(body), self._kinds)
             self._keep(Entry(own, document.where))
+            if self._request.policy.placement and self._kinds.is_federated(type_of(own)):
+                self._notices.append(
+                    "the placement given is for ordinary objects; federated ones keep their own"
+                )
         else:
             try:
-                entry = Entry(self._wrap(body), document.where)
+                entry = Entry(self._wrap(body), document.where, wrapped=True)
             except PlanError as error:
                 raise document.error(f"{label_of(body)}: {error}") from None
             earlier = self._sources.get(entry.identity, document)
@@ -95,6 +108,8 @@ class _Lot:
             self._imply_namespaces()
         if self._request.with_types:
             self._imply_types()
+        if self._request.for_another_tool:
+            self._leave_out_shared_namespaces()
         entries = sorted(self._entries.values(), key=lambda entry: entry.stage)
         return Bundle(entries, list(dict.fromkeys(self._notices)), self._kinds)
 
@@ -105,8 +120,10 @@ class _Lot:
             )
         self._entries[entry.identity] = entry
 
-    def _imply(self, body: Json) -> None:
-        entry = Entry(body, implied=True)
+    def _imply(self, body: Json, wrapped: bool = False) -> None:
+        """Others may come to depend on it, so it must outlive the input that brought it."""
+        body = _never_pruned(body) if self._request.for_another_tool else body
+        entry = Entry(body, implied=True, wrapped=wrapped)
         self._entries.setdefault(entry.identity, entry)
 
     def _namespace(self, body: Json) -> str:
@@ -160,22 +177,42 @@ class _Lot:
             (source.body["kind"], namespace, source.body["metadata"]["name"])
             for (_, namespace, _), source in self._sources.items()
         ]
-        for number, rule in enumerate(self._request.policy.overrides, 1):
+        for number, rule in enumerate(self._request.policy.rules, 1):
             if not any(rule.matches(*identity) for identity in wrapped):
                 self._notices.append(f"override {number} of the policy matches no object")
 
     def _imply_namespaces(self) -> None:
-        for name in dict.fromkeys(namespace for _, namespace, _ in self._sources if namespace):
-            namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-            wrapped = self._wrap(namespace)
-            if name in (*_IN_EVERY_CLUSTER, self._kinds.system_namespace):
-                # Every cluster has it and many lots share it, so one lot must not narrow it.
-                wrapped["spec"] = Policy().spec_for("Namespace", name, name)
-            else:
-                self._imply(namespace)
-                if is_reserved(name, self._kinds.system_namespace):
-                    self._notices.append(f"create {name} in each member; kube-* is never written")
-            self._imply(wrapped)
+        used = (namespace for _, namespace, _ in self._sources if namespace)
+        for name in dict.fromkeys([*used, *self._namespaces]):
+            namespace = _host_namespace(name)
+            if self._is_in_every_cluster(name):
+                # Many lots share it, so one lot must not narrow it.
+                spec = Policy(EVERYWHERE).spec_for("Namespace", name, name)
+                self._imply(self._wrap(namespace) | {"spec": spec})
+                continue
+            self._imply(namespace)
+            self._imply(self._wrap(namespace), wrapped=True)
+            if is_reserved(name, self._kinds.system_namespace):
+                self._notices.append(f"create {name} in each member; kube-* is never written")
+
+    def _is_in_every_cluster(self, namespace: str) -> bool:
+        return namespace in (*_IN_EVERY_CLUSTER, self._kinds.system_namespace)
+
+    def _leave_out_shared_namespaces(self) -> None:
+        """Whatever placement we printed, even none, would replace the one that others rely on."""
+        namespaces = [e for e in self._entries.values() if e.body["kind"] == "FederatedNamespace"]
+        if {type_of(source.body) for source in self._sources.values()} == {"Namespace"}:
+            return  # Namespaces are all that was asked for.
+        for entry in (entry for entry in namespaces if entry.wrapped or entry.implied):
+            ownable = not self._is_in_every_cluster(entry.name)
+            if not (ownable and self._request.own_namespaces):
+                del self._entries[entry.identity]
+                self._notices.append(
+                    f"left out {label_of(entry.body)}: other applications may share it; "
+                    f"run `federation federate namespace {entry.name}` once"
+                    + ", or add --own-namespaces"
+                    * ownable
+                )
 
     def _imply_types(self) -> None:
         for source in self._sources.values():
@@ -184,3 +221,12 @@ class _Lot:
         for config in self._kinds.added:
             self._imply(federated_crd(config))
             self._imply(config.manifest())
+
+
+def _host_namespace(name: str) -> Json:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def _never_pruned(body: Json) -> Json:
+    annotations = at(body, "metadata", "annotations") | charts.NEVER_PRUNED
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}

@@ -32,6 +32,12 @@ class Entry:
     where: str = ""
     implied: bool = False
     """It is here only because others need it, so one that exists is good enough."""
+    wrapped: bool = False
+    """We made it from an ordinary object."""
+
+    @property
+    def unplaced(self) -> bool:
+        return self.wrapped and "placement" not in self.body["spec"]
 
     @property
     def stage(self) -> int:

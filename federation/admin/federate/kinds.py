@@ -135,7 +135,7 @@ class Kinds:
         return type_.endswith(".kubefed.io") or self.is_federated(type_)
 
     def is_federated(self, type_: str) -> bool:
-        return self._behind(type_) is not None
+        return type_.endswith(f".{FEDERATED_GROUP}") or self._behind(type_) is not None
 
     def _behind(self, federated_type: str) -> TypeConfig | None:
         """The config of a type such as `FederatedService.types.kubefed.io`."""

@@ -1,24 +1,30 @@
 """Bundles that take what the clusters already have into account."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from federation.admin import lookup
 from federation.admin.enable import check_compatible
 from federation.admin.federate.bundle import Request, bundle
 from federation.admin.federate.charts import AUTOSCALERS, is_for_another_time
-from federation.admin.federate.entries import Bundle
+from federation.admin.federate.entries import Bundle, Entry
+from federation.admin.federate.inheritance import heirs, inherit, placed
 from federation.admin.federate.kinds import Kinds, type_name
-from federation.admin.federate.portable import RECORDS, label_of, type_of, why_left_out
+from federation.admin.federate.policy import GIVE_A_PLACEMENT
+from federation.admin.federate.portable import RECORDS, at, label_of, type_of, why_left_out
 from federation.admin.host import Host
 from federation.admin.manifests import Document
 from federation.admin.members import ask, connect
 from federation.admin.parallel import in_parallel
+from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, Json, Resource
+
+T = TypeVar("T")
 
 
 async def from_files(
@@ -40,15 +46,17 @@ async def from_files(
                 f"no cluster that answers serves {type_of(document.body)}; "
                 "check the spelling, and add its CRD to the input or enable its type"
             )
-    scoped = bool((await host.settings()).only_namespace)
+    settings = await _unless_forbidden(host.settings())
+    scoped = bool(settings and settings.only_namespace)
     request = replace(
         request,
         namespace=request.namespace or host.context.namespace,
         with_types=True,
-        with_namespaces=not scoped,
+        with_namespaces=settings is not None and not scoped,
     )
     made = bundle(documents, kinds, request)
     check_compatible(kinds.added, {}, scoped)
+    await _place_new(host, made, await _stored(host, made))
     return made
 
 
@@ -83,7 +91,13 @@ async def from_host(
     # What others own is the bulk of a namespace, and leaving it out is no news.
     documents = [Document(b, "") for b in bodies if not b["metadata"].get("ownerReferences")]
     made = bundle(documents, kinds, request, autoscalers)
-    check_compatible(kinds.added, {}, bool((await host.settings()).only_namespace))
+    if kinds.added:
+        check_compatible(kinds.added, {}, bool((await host.settings()).only_namespace))
+    stored = await _stored(host, made)
+    await _place_new(host, made, stored)
+    for entry, live in stored:
+        if live and entry.unplaced:  # For -o, whose output may be applied over it.
+            entry.body["spec"]["placement"] = at(live, "spec").get("placement")
     if contents:
         made.notices += [
             f"left out all of {group}: its API server does not answer"
@@ -94,7 +108,60 @@ async def from_host(
 
 async def _kinds(host: Host, discovery: Discovery) -> Kinds:
     served = [served.resource for served in discovery.types.values()]
-    return Kinds(host.system_namespace, await host.type_configs(), served)
+    configs = await _unless_forbidden(host.type_configs())
+    if configs is None:
+        # A tenant may not read the type configs, but sees which federated types are served.
+        usual = (type_config_for(target, host.system_namespace) for target in served)
+        configs = [c for c in usual if c.spec.federated_type.resource.name in discovery.types]
+    return Kinds(host.system_namespace, configs, served)
+
+
+async def _stored(host: Host, made: Bundle) -> list[tuple[Entry, Json | None]]:
+    """Each federated resource that has no placement given, with what the host has of it."""
+
+    async def read(entry: Entry) -> tuple[Entry, Json | None]:
+        resource, key = made.kinds.resource_of(entry.body), (entry.namespace, entry.name)
+        return entry, await host.client.read(resource, key, Json) if resource else None
+
+    if not any(entry.unplaced for entry in made.entries):
+        return []
+    federated = (entry for entry in made.entries if made.kinds.is_federated(type_of(entry.body)))
+    return await in_parallel(read, (e for e in federated if "placement" not in at(e.body, "spec")))
+
+
+async def _place_new(host: Host, made: Bundle, stored: list[tuple[Entry, Json | None]]) -> None:
+    """Beside the rest of the input or, if none of that is placed, beside their namespaces' own."""
+    new = [entry for entry, live in stored if entry.unplaced and not live]
+    neighbours = placed([*(e.body for e in made.entries), *(live for _, live in stored if live)])
+    if heirs(new) and not neighbours:
+        neighbours = await _residents(host, made.kinds, heirs(new))
+    made.notices += inherit(new, neighbours)
+
+
+async def _residents(host: Host, kinds: Kinds, new: list[Entry]) -> list[Json]:
+    """The placed resources in the namespaces of `new`, or else the cluster-scoped ones."""
+    namespaces = sorted({entry.namespace for entry in new} - {""}) or [""]
+    types = [config.spec.federated_type.resource for config in kinds.configs]
+    lists = await in_parallel(
+        lambda where: _unless_forbidden(host.listed(where[0], Json, where[1])),
+        [(type_, name) for name in namespaces for type_ in types if type_.namespaced == bool(name)],
+    )
+    found = placed(body for bodies in lists for body in bodies or ())
+    if not found and None in lists:
+        raise UserError(
+            f"{label_of(new[0].body)} is new, and you may not see where its neighbours are "
+            f"placed; {GIVE_A_PLACEMENT}"
+        )
+    return found
+
+
+async def _unless_forbidden(request: Awaitable[T]) -> T | None:
+    try:
+        return await request
+    except ApiError as error:
+        if error.code == 403:
+            return None
+        raise
 
 
 def _content_types(discovery: Discovery, kinds: Kinds, skipped: Sequence[str]) -> list[Resource]:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from federation.admin.manifests import read_settings
 from federation.api import markers
@@ -18,6 +19,7 @@ from federation.plan.placement import select
 from federation.plan.rollout import validate
 
 EVERYWHERE = Placement(cluster_selector=Selector())
+GIVE_A_PLACEMENT = "give --clusters, --selector or --all-clusters"
 
 _TERM = re.compile(
     r"\s*(?:!\s*(?P<absent>[^\s,=!()]+)|(?P<key>[^\s,=!()]+)"
@@ -47,24 +49,37 @@ class Rule(Override):
 
 
 class Policy(Wire):
+    """What is unset stays as the host has it. Null, false and an empty list drop that."""
+
     placement: Placement | None = None
-    overrides: list[Rule] = []
-    annotations: dict[str, str] = {}
-    substitute: bool = False
-    readiness: bool = False
-    rollout: Rollout | None = None
+    overrides: list[Rule] | UnsetType | None = UNSET
+    annotations: dict[str, str | None] = {}
+    substitute: bool | UnsetType | None = UNSET
+    readiness: bool | UnsetType | None = UNSET
+    retain_replicas: bool | UnsetType | None = UNSET
+    rollout: Rollout | UnsetType | None = UNSET
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self.overrides or []
 
     def spec_for(self, kind: str, namespace: str, name: str) -> Json:
-        spec: Json = {"placement": msgspec.to_builtins(self.placement or EVERYWHERE)}
-        rules = [rule for rule in self.overrides if rule.matches(kind, namespace, name)]
-        if overrides := _one_per_cluster(rules):
-            Overrides(overrides)  # Raises what the controller would report.
-            spec["overrides"] = msgspec.to_builtins(overrides)
-        switches = {"substitute": self.substitute, "readiness": self.readiness}
-        # A namespace is to be there before any wave of its contents.
-        if self.rollout and kind != "Namespace":
-            spec["rollout"] = msgspec.to_builtins(self.rollout)
-        return spec | {name: True for name, on in switches.items() if on}
+        """A field that is to be dropped is None."""
+        rules = [rule for rule in self.rules if rule.matches(kind, namespace, name)]
+        overrides = _one_per_cluster(rules)
+        Overrides(overrides)  # Raises what the controller would report.
+        fields = {
+            "placement": self.placement or UNSET,
+            "overrides": overrides if self.rules else self.overrides,
+            # A namespace is to be there before any wave of its contents.
+            "rollout": UNSET if kind == "Namespace" else self.rollout,
+            "substitute": self.substitute,
+            "readiness": self.readiness,
+            "retainReplicas": self.retain_replicas,
+        }
+        if kind == "Namespace" and self.rules and not rules:
+            del fields["overrides"]  # They may be those of others who share the namespace.
+        return {k: msgspec.to_builtins(v or None) for k, v in fields.items() if v is not UNSET}
 
 
 def _one_per_cluster(rules: list[Rule]) -> list[Override]:
@@ -83,15 +98,23 @@ def _one_per_cluster(rules: list[Rule]) -> list[Override]:
 
 
 def choose_policy(
-    path: str | None, clusters: list[str] | None, selector: str | None, no_adopt: bool
+    path: str | None,
+    clusters: list[str] | None,
+    selector: str | None,
+    all_clusters: bool,
+    no_adopt: bool,
 ) -> Policy:
     """The policy in a file, if any, with what flags ask for instead."""
     policy = _read(path) if path is not None else Policy()
     if no_adopt:
         policy.annotations[markers.ADOPT] = "false"
-    if clusters and selector is not None:
-        raise UserError("--clusters and --selector are two placements; give one")
-    if clusters:
+    if bool(clusters) + (selector is not None) + all_clusters > 1:
+        raise UserError(
+            "two placements are given; keep one of --clusters, --selector, --all-clusters"
+        )
+    if all_clusters:
+        policy.placement = EVERYWHERE
+    elif clusters:
         # An empty list would remove every copy, and is most likely an unset shell variable.
         if not (names := " ".join(clusters).replace(",", " ").split()):
             raise UserError("--clusters is empty; name at least one member")
@@ -137,7 +160,7 @@ def _read(path: str) -> Policy:
         validate(policy.rollout)
     if policy.placement == Placement():
         raise UserError(f"{path}: placement is empty; give it clusters or a clusterSelector")
-    if any(not rule.cluster_name and rule.cluster_selector is None for rule in policy.overrides):
+    if any(not rule.cluster_name and rule.cluster_selector is None for rule in policy.rules):
         raise UserError(f"{path}: an override names no cluster; give it a clusterName or selector")
     return policy
 

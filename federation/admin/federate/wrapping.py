@@ -14,7 +14,7 @@ from federation.objects import NAMESPACES, Json
 from federation.plan.errors import PlanError
 from federation.plan.tidy import check_depth
 
-_FOR_THE_RESOURCE = (
+RESOURCE_MARKS = (
     markers.ADOPT,
     markers.DELETE_OPTION,
     markers.ORPHAN,
@@ -47,7 +47,9 @@ def wrap(
     if target in DEFAULT_TYPES and body["apiVersion"] == target.api_version:
         del template["apiVersion"]
     marks = at(template, "metadata", "annotations")
-    lifted = {key: marks.pop(key) for key in _FOR_THE_RESOURCE if key in marks}
+    lifted = {k: v for k, v in at(body, "metadata", "annotations").items() if k in RESOURCE_MARKS}
+    for key in lifted:
+        del marks[key]
     spec = {"template": template} | policy.spec_for(kind, namespace, body["metadata"]["name"])
     if (namespace, kind, name) in scaled:
         spec["retainReplicas"] = True

@@ -11,8 +11,10 @@ from federation.cli.options import (
     Kubeconfig,
     Recursive,
     SystemNamespace,
+    Yes,
 )
 from federation.cli.placement_options import (
+    AllClusters,
     Clusters,
     ClusterSelector,
     DefaultNamespace,
@@ -31,9 +33,11 @@ def apply(
     namespace: DefaultNamespace = None,
     clusters: Clusters = None,
     selector: ClusterSelector = None,
+    all_clusters: AllClusters = False,
     policy: PolicyFile = None,
     no_adopt: NoAdopt = False,
     dry_run: DryRun = False,
+    yes: Yes = False,
     plugins: AllowedPlugins = None,
     kubeconfig: Kubeconfig = None,
     context: HostContext = None,
@@ -42,7 +46,11 @@ def apply(
     """Put manifests, or a whole chart, on the fleet.
 
     Ordinary objects are wrapped, and get the types and namespaces they need.
-    Federated resources are applied as they are. Nothing is deleted.
+    Federated resources are applied as they are. A placement, overrides and
+    marks that you leave out stay as stored.
+
+    It asks first if copies would be deleted or recreated, or if a name or a
+    selector matches no member. --yes answers that, but approves no hold.
 
     Examples:
       federation apply -f app/ --selector region=eu
@@ -55,11 +63,14 @@ def apply(
     from federation.admin.manifests import read_manifests
     from federation.cli.applying import apply_bundle
 
-    request = Request(choose_policy(policy, clusters, selector, no_adopt), namespace or "")
+    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+    request = Request(chosen, namespace or "")
     documents = read_manifests(files, recursive)
 
     async def run(host: Host) -> None:
         bundle = await from_files(host, documents, request, plugins or ())
-        await apply_bundle(host, bundle, overwrite=True, dry_run=dry_run)
+        await apply_bundle(
+            host, bundle, overwrite=True, dry_run=dry_run, yes=yes, allowed_plugins=plugins or ()
+        )
 
     on_host(kubeconfig, context, system_namespace, run)

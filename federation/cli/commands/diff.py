@@ -15,6 +15,7 @@ from federation.cli.options import (
     SystemNamespace,
 )
 from federation.cli.placement_options import (
+    AllClusters,
     Clusters,
     ClusterSelector,
     DefaultNamespace,
@@ -36,6 +37,7 @@ def diff(
     namespace: DefaultNamespace = None,
     clusters: Clusters = None,
     selector: ClusterSelector = None,
+    all_clusters: AllClusters = False,
     policy: PolicyFile = None,
     no_adopt: NoAdopt = False,
     full: Annotated[
@@ -60,7 +62,6 @@ def diff(
     from federation.admin.federate.bundle import Request
     from federation.admin.federate.live import from_files
     from federation.admin.federate.policy import choose_policy
-    from federation.admin.federate.reach import shortfalls
     from federation.admin.host import Host, on_host
     from federation.admin.manifests import read_manifests
     from federation.cli import diff_view, output
@@ -69,23 +70,23 @@ def diff(
         with output.progress("Asking the host and the members"):
             bundle = await from_files(host, documents, request, plugins or ())
             found = await survey(host, bundle, plugins or ())
-            warnings = await shortfalls(host, found.steps)
         for notice in bundle.notices:
             output.note(notice)
         diff_view.show(found, full)
-        for warning in dict.fromkeys([*warnings, *found.problems]):
-            output.warn(warning)
-        for member, error in found.unknown.items():
+        diff_view.show_remarks(found.risks)
+        members = found.members
+        for member, error in members.unknown.items():
             output.error(f"{member} could not be asked: {error}")
-        actions = {change.action for changes in found.changes.values() for change in changes}
-        if found.unknown or Action.FAIL in actions:
+        actions = {change.action for changes in members.changes.values() for change in changes}
+        if members.unknown or Action.FAIL in actions:
             return _FAILED
         return _DIFFERS if actions or any(step.changes for step in found.steps) else 0
 
     # Left alone, a failure would exit with 1, which here means a difference.
     status = _FAILED
     try:
-        request = Request(choose_policy(policy, clusters, selector, no_adopt), namespace or "")
+        chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+        request = Request(chosen, namespace or "")
         documents = read_manifests(files, recursive)
         status = on_host(kubeconfig, context, system_namespace, run)
     except UserError as error:

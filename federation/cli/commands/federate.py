@@ -15,9 +15,16 @@ from federation.cli.options import (
     Namespace,
     Recursive,
     SystemNamespace,
+    Yes,
     type_and_name,
 )
-from federation.cli.placement_options import Clusters, ClusterSelector, NoAdopt, PolicyFile
+from federation.cli.placement_options import (
+    AllClusters,
+    Clusters,
+    ClusterSelector,
+    NoAdopt,
+    PolicyFile,
+)
 from federation.errors import UserError
 
 if TYPE_CHECKING:
@@ -57,7 +64,14 @@ def federate(
         Option(
             "--enable-type",
             "-t",
-            help="Add the types that are not enabled and, with -f, the namespaces.",
+            help="Add the types that are not enabled and, with -f, the host's Namespaces.",
+        ),
+    ] = False,
+    own_namespaces: Annotated[
+        bool,
+        Option(
+            "--own-namespaces",
+            help="With -f, print the FederatedNamespaces too: nothing else uses these namespaces.",
         ),
     ] = False,
     contents: Annotated[
@@ -74,9 +88,11 @@ def federate(
     ] = None,
     clusters: Clusters = None,
     selector: ClusterSelector = None,
+    all_clusters: AllClusters = False,
     policy: PolicyFile = None,
     no_adopt: NoAdopt = False,
     dry_run: DryRun = False,
+    yes: Yes = False,
     kubeconfig: Kubeconfig = None,
     context: HostContext = None,
     system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
@@ -89,6 +105,7 @@ def federate(
       helm template web ./chart --include-crds | federation federate -f - -t -n web
     """
     from federation.admin.federate.bundle import Request, bundle
+    from federation.admin.federate.inheritance import place_without_a_host
     from federation.admin.federate.kinds import Kinds
     from federation.admin.federate.policy import choose_policy
     from federation.admin.manifests import read_manifests
@@ -97,12 +114,22 @@ def federate(
         raise UserError("give either TYPE NAME or -f FILE")
     if (contents and files) or (skip and not contents):
         raise UserError("--contents goes with `namespace NAME`, and -s with --contents")
-    chosen = choose_policy(policy, clusters, selector, no_adopt)
+    if own_namespaces and not files:
+        raise UserError("--own-namespaces goes with -f")
+    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
     if files:
-        namespace = namespace or (_context_namespace(kubeconfig, context) if enable_type else "")
-        request = Request(chosen, namespace, enable_type, with_namespaces=enable_type)
-        documents = read_manifests(files, recursive)
-        _print(bundle(documents, Kinds(system_namespace), request), output_format)
+        with_namespaces = enable_type or own_namespaces
+        request = Request(
+            chosen,
+            namespace or (_context_namespace(kubeconfig, context) if with_namespaces else ""),
+            enable_type,
+            with_namespaces,
+            for_another_tool=True,
+            own_namespaces=own_namespaces,
+        )
+        converted = bundle(read_manifests(files, recursive), Kinds(system_namespace), request)
+        place_without_a_host(converted)
+        _print(converted, output_format)
         return
 
     from federation.admin.federate.live import from_host
@@ -122,7 +149,7 @@ def federate(
             skipping = ", or leave them out with -s" if contents else ""
             raise UserError(f"not enabled: {names}; add --enable-type{skipping}")
         else:
-            await apply_bundle(host, made, overwrite=False, dry_run=dry_run)
+            await apply_bundle(host, made, overwrite=False, dry_run=dry_run, yes=yes)
 
     on_host(kubeconfig, context, system_namespace, run)
 
@@ -139,12 +166,13 @@ def _context_namespace(path: Path | None, context: str | None) -> str:
 
 
 def _print(bundle: "Bundle", output_format: Format | None) -> None:
+    from federation.admin.federate.stored import without_nulls
     from federation.admin.manifests import to_yaml
     from federation.cli import output
 
     for notice in bundle.notices:
         output.note(notice)
-    bodies = [entry.body for entry in bundle.entries]
+    bodies = [without_nulls(entry.body) for entry in bundle.entries]
     if output_format == Format.JSON:
         output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:

@@ -1,0 +1,214 @@
+"""What a user must agree to before a bundle is written, and what is only worth saying. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from federation.admin.apply import Step
+from federation.admin.diff.changes import Action, Change
+from federation.admin.diff.outlook import Case, Outlook
+from federation.admin.federate.portable import at, label_of
+from federation.api import markers
+from federation.api.federated import Placement, Selector, Spec
+from federation.api.scheduling import PREFERENCES
+from federation.objects import Json
+from federation.plan.budget import VOLUME_TYPES
+from federation.plan.contents import is_container
+from federation.plan.decide import accepts
+from federation.plan.decision import Decision
+from federation.plan.errors import PlanError
+from federation.plan.intents import Hold, Release, Remove
+from federation.plan.names import copy_key
+from federation.plan.placement import Sites, select
+from federation.plan.words import some_of
+
+_SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
+_GUARDS = markers.ORPHAN, markers.PAUSED, markers.PROTECTED
+
+
+@dataclass
+class Risks:
+    changes: dict[str, list[Change]] = field(default_factory=lambda: defaultdict(list))
+    """By member, the copies that would be removed or recreated, or would spread unasked."""
+    doubts: list[str] = field(default_factory=list)
+    """What looks like a slip, or could not be checked."""
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Like warnings, these are shown before anything is written, and need no answer."""
+
+    @property
+    def need_consent(self) -> bool:
+        """A released copy keeps running, so a release alone needs none."""
+        actions = {change.action for changes in self.changes.values() for change in changes}
+        return bool(self.doubts or actions - {Action.RELEASE})
+
+
+def foresee(steps: Sequence[Step], outlook: Outlook) -> Risks:
+    """All but recreations, which only a member can foretell."""
+    risks = Risks(notes=_kept(steps))
+    for step in steps:
+        _check_matches(step, outlook.after.sites, risks)
+    # A chart's Namespace takes the chart's placement, though others may live in that namespace.
+    taken_over = {
+        step.entry.name
+        for step in steps
+        if step.changes and step.entry.wrapped and step.resource.kind == "FederatedNamespace"
+    }
+    for case in outlook.cases:
+        after = outlook.after_apply(case, {})
+        if case.named:
+            risks.warnings += _shortfalls(case, after, outlook)
+        if not case.live:
+            continue
+        before = outlook.before_apply(case, {})
+        holders = before.selected | {entry.name for entry in case.live.read_status().clusters}
+        for member in sorted(holders & outlook.lanes):
+            if outlook.reaches(member, case) and _newly_unwanted(member, before, after):
+                risks.changes[member].append(_removal(case, member, after))
+        if holders and not case.named and case.resource.metadata.namespace in taken_over:
+            for member in sorted(after.selected - holders):
+                remark = "not in the input, but its namespace would be widened"
+                risks.changes[member].append(_change(case, Action.CREATE, remark))
+    return risks
+
+
+def suspect(steps: Sequence[Step], obstacle: str) -> Risks:
+    """For a user who may not read what a plan needs: every edit that could remove a copy."""
+    risks = Risks(notes=_kept(steps))
+    for step in steps:
+        if step.changes and (edit := _risky_edit(step)):
+            risks.doubts.append(f"{label_of(step.entry.body)} {edit}, which may delete copies")
+    risks.notes.append(f"placements are not checked against the members: {obstacle}")
+    return risks
+
+
+def _risky_edit(step: Step) -> str | None:
+    old, new = step.live or {}, step.result or step.entry.body
+    if step.resource.kind in ("KubeFedCluster", PREFERENCES.kind):
+        return "changes where resources are placed"
+    # Of new objects, only the FederatedNamespace of a namespace that exists can remove copies.
+    if not (old or (step.resource.kind == "FederatedNamespace" and step.result)):
+        return None
+    if at(old, "spec", "placement") != at(new, "spec", "placement"):
+        return "changes its placement"
+    had, has = at(old, "metadata", "annotations"), at(new, "metadata", "annotations")
+    if has.get(markers.RECREATE) == "true":
+        return f"changes and is marked {markers.RECREATE}"
+    lifted = (mark for mark in _GUARDS if mark in had and had[mark] != has.get(mark))
+    return next((f"changes its {mark} mark" for mark in lifted), None)
+
+
+def _kept(steps: Sequence[Step]) -> list[str]:
+    holders: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for step in steps:
+        if step.kept:
+            holders[step.kept].append(label_of(step.entry.body))
+    return [
+        f"the host keeps {', '.join(kept)} of {some_of(labels)}, which the input leaves out"
+        for kept, labels in holders.items()
+    ]
+
+
+def _check_matches(step: Step, sites: Sites, risks: Risks) -> None:
+    if step.outcome == "exists":
+        return
+    spec = _spec(step.result or step.entry.body)
+    kept = "spec.placement" in step.kept
+    (risks.warnings if kept else risks.doubts).extend(_unmatched(spec.placement, sites))
+    # An override may be meant for a member that is yet to join, so it is questioned only once.
+    known = [*_unmatched_overrides(_spec(step.live or {}), sites)]
+    for problem in _unmatched_overrides(spec, sites):
+        (risks.warnings if problem in known else risks.doubts).append(problem)
+
+
+def _unmatched_overrides(spec: Spec, sites: Sites) -> Iterator[str]:
+    for override in spec.overrides or ():
+        if override.cluster_name and override.cluster_name not in sites:
+            yield f"in an override, {_no_member(override.cluster_name, sites)}"
+        for problem in _unmatched(Placement(None, override.cluster_selector), sites):
+            yield f"in an override, {problem}"
+
+
+def _unmatched(placement: Placement | None, sites: Sites) -> Iterator[str]:
+    match placement:
+        case Placement(clusters=list(clusters)):
+            yield from (_no_member(c.name, sites) for c in clusters if c.name not in sites)
+        case Placement(cluster_selector=Selector() as selector) if _terms(selector):
+            try:
+                if not select(placement, sites):
+                    yield f"the selector {_terms(selector)} matches no member; {_SEE_LABELS}"
+            except PlanError as error:
+                yield str(error)
+
+
+def _no_member(name: str, sites: Sites) -> str:
+    return f"no member is called {name}; the members are: {', '.join(sorted(sites)) or 'none'}"
+
+
+def _terms(selector: Selector) -> str:
+    terms = [f"{key}={value}" for key, value in (selector.match_labels or {}).items()]
+    for term in selector.match_expressions or ():
+        values = f" ({','.join(term.values)})" if term.values else ""
+        terms.append(f"{term.key} {term.operator}{values}")
+    return ",".join(terms)
+
+
+def _spec(body: Json) -> Spec:
+    try:
+        return msgspec.convert(at(body, "spec"), Spec)
+    except msgspec.ValidationError:
+        return Spec()
+
+
+def _shortfalls(case: Case, decision: Decision, outlook: Outlook) -> Iterator[str]:
+    """Why a resource would not reach all the members that it asks for."""
+    home, sites = case.resource.metadata.namespace, outlook.after.sites
+    if (only := outlook.after.settings.only_namespace) and home != only:
+        yield f"this control plane reads only {only}; use -n"
+    elif not sites:
+        yield "no cluster is joined; add one with `federation join`"
+    elif decision.problem:
+        yield decision.problem.message
+    elif barred := [
+        name
+        for name in sorted(decision.placed - decision.selected)
+        if accepts(sites[name], case.resource, case.target)
+    ]:
+        yield (
+            f"the FederatedNamespace {home} keeps its contents out of {', '.join(barred)}; "
+            f"widen its placement with `kubectl edit -n {home} fns {home}`"
+        )
+
+
+def _newly_unwanted(member: str, before: Decision, after: Decision) -> bool:
+    """A removal that a pause or a problem only puts off counts now: nobody is asked later."""
+    if member in after.selected or not after.may_have_copies:
+        return False
+    if member in before.placed - after.placed or (member in before.selected and not after.problem):
+        return True
+    return any(
+        isinstance(new, Remove) and not isinstance(old, Remove)
+        for old, new in (
+            (before.otherwise, after.otherwise),
+            (before.intent_for(member), after.intent_for(member)),
+        )
+    )
+
+
+def _removal(case: Case, member: str, decision: Decision) -> Change:
+    if isinstance(decision.otherwise, Release):
+        return _change(case, Action.RELEASE, "it keeps running, without our label")
+    remarks = []
+    if case.target.name in VOLUME_TYPES:
+        remarks.append("its data may be lost")
+    if is_container(case.target):
+        remarks.append("if empty by then, else released")
+    if isinstance(intent := decision.intent_for(member), Hold):
+        remarks.append(f"later: {decision.problem.message if decision.problem else intent.message}")
+    return _change(case, Action.DELETE, "; ".join(remarks))
+
+
+def _change(case: Case, action: Action, remark: str) -> Change:
+    return Change(action, case.target.kind, *copy_key(case.resource.key, case.target), remark)
