@@ -126,6 +126,8 @@ def _objects(value: Any, name: str, line: int, parser: Parser) -> Iterator[Docum
         raise UserError(f"{name}:{line}: not a Kubernetes object: {error}{hint}") from None
     if not (header.kind and header.api_version):
         raise UserError(f"{name}:{line}: not a Kubernetes object: apiVersion or kind is empty")
+    if not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", header.kind):
+        raise UserError(f"{name}:{line}: a kind has only letters, digits and -; retype it")
     items = value.get("items", False)
     if header.kind.endswith("List") and isinstance(items, list | None):
         # An API server leaves these out of the items of, say, a ConfigMapList.

@@ -405,6 +405,7 @@ DEEP = json.loads('{"a":' * 100 + "1" + "}" * 100)
         ([], ["--selector=a=é"], None, "not a valid label value"),
         ([], ["--selector=a", "--clusters=b"], None, "two placements"),
         ([], ["--all-clusters", "--clusters=b"], None, "two placements"),
+        ([obj("Configmap")], [], None, "stdin:7: .*v1 has no such kind"),
         ([obj("Secret")], [], None, "stdin:7: a Secret needs a placement"),
         ([placed("x", A_B), placed("y", EVERYWHERE)], [], None, "/fine is new, .* differently"),
         ([], ["--contents"], None, "--contents goes with"),

@@ -90,6 +90,7 @@ def test_each_object_knows_its_line(read, form, lines):
         (HEAD + "data: {k: 1, k: true}\n", ":4: this key is already set"),
         (HEAD + "data: {1: a, '1': b}\n", ":4: this key is already set"),
         (f'{json.dumps(SECOND)}\n{{"data": {{"k": "hunter2",\n\t"k": ""}}}}', ":3: .* at line 2"),
+        (HEAD.replace("Secret", "Secret."), ":1: a kind has only letters"),
         ("# nothing\n", "no objects in in.yaml"),
     ],
 )

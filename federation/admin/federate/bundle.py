@@ -7,7 +7,7 @@ from federation.admin.federate import charts
 from federation.admin.federate.entries import Bundle, Entry
 from federation.admin.federate.kinds import CRD, Kinds, defined_by
 from federation.admin.federate.policy import EVERYWHERE, Policy
-from federation.admin.federate.portable import at, label_of, type_of, why_left_out
+from federation.admin.federate.portable import at, group_of, label_of, type_of, why_left_out
 from federation.admin.federate.wrapping import pass_through, wrap
 from federation.admin.manifests import Document
 from federation.api.crds import federated_crd
@@ -144,6 +144,9 @@ class _Lot:
         return self._kinds.is_ours(kind)
 
     def _wrap(self, body: Json) -> Json:
+        if not self._kinds.knows(body) and "." not in group_of(body):
+            # The group of a CRD has a dot, so no cluster can have added this kind.
+            raise PlanError(f"{body['apiVersion']} has no such kind; check the spelling of both")
         config = self._kinds.wrapping(body)
         self._remark_on(body, config)
         return wrap(body, self._namespace(body), config, self._request.policy, self._scaled)

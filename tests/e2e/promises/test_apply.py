@@ -93,9 +93,10 @@ def test_promise_12_a_recreation_is_asked_about(fleet, namespace, apply):
     said = apply([settings("2", **marked)], exits=1)
     assert f"recreate ConfigMap {namespace}/app in member1" in said
     apply([settings(**marked, labels={"harmless": "edit"})])
-    with fleet.away("member1"):
-        assert "cannot tell whether" in apply([settings("2", **marked)], exits=1)
-        apply([settings(name="unmarked")])
+
+    fleet.patch_member("member1", {"spec": {"secretRef": {"name": "missing"}}})
+    assert "cannot tell whether" in apply([settings("2", **marked)], exits=1)
+    apply([settings(**marked, labels={"harmless": "edit"}), settings(name="unmarked")])
 
 
 def test_promise_12_what_is_left_out_stays_as_stored(fleet, namespace, apply, tmp_path):
