@@ -47,7 +47,7 @@ def test_promise_12_a_mistyped_selector_writes_nothing(fleet, namespace, apply):
 
 
 def test_promise_12_an_answer_covers_only_what_was_shown(fleet, namespace, tmp_path):
-    app = fleet.propagate(federated("ConfigMap", namespace, "app", {}))
+    app = fleet.propagate(federated("ConfigMap", namespace, "app", {}, selector={}))
     (file := tmp_path / "app.yaml").write_text(to_yaml([settings()]))
 
     def answer(word, meanwhile=lambda: None):
@@ -58,6 +58,9 @@ def test_promise_12_an_answer_covers_only_what_was_shown(fleet, namespace, tmp_p
             return command.finish()
 
     assert answer("n") == 1
+    # Another tool's selector is removed by a patch, and its list is replaced by an apply.
+    listed = {"clusterSelector": None, "clusters": [{"name": "member1"}, {"name": "member2"}]}
+    assert answer("y", lambda: fleet.host.patch(app, {"spec": {"placement": listed}})) == 1
     wider = placed_in("host", "member1", "member2")
     assert answer("y", lambda: fleet.host.patch(app, wider)) == 1
     assert fleet.propagated(app)["spec"]["placement"] == wider["spec"]["placement"]
