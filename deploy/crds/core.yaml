@@ -152,6 +152,64 @@ spec:
                   - count
                   - token
                 description: With sharding, each replica's part of heldRemovals, under the first of its shards.
+              deletionBudget:
+                type: object
+                properties:
+                  round:
+                    type: integer
+                    format: int64
+                  tallies:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        shards:
+                          type: string
+                          description: The replica's shards, as hexadecimal bits.
+                        seen:
+                          type: string
+                          description: A digest of the member's labels and switches, as the replica saw them.
+                        copies:
+                          type: integer
+                          format: int64
+                          description: How many copies the replica has in the member.
+                        removals:
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            format: int64
+                          description: By budget.
+                        closed:
+                          type: array
+                          items:
+                            type: string
+                          description: The budgets from which nothing may go without approval.
+                      required:
+                      - shards
+                      - seen
+                      - copies
+                  granted:
+                    type: array
+                    items:
+                      type: string
+                    description: The budgets whose removals the previous round let go.
+                  spent:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        time:
+                          type: string
+                        removals:
+                          type: object
+                          additionalProperties:
+                            type: integer
+                            format: int64
+                          description: 'By budget: `member`, `namespace/NAME` or `ordered`.'
+                      required:
+                      - time
+                      - removals
+                description: The recent removals, which every replica counts and no restart forgets.
         required:
         - spec
 ---
@@ -556,13 +614,13 @@ spec:
                   indirectRemovals:
                     type: integer
                     format: int64
-                    description: How many copies one indirect change may remove from a member without approval.
+                    description: How many copies may leave a member in ten minutes, other than by deleted resources.
                     default: 25
                     minimum: 0
                   directRemovalsPerMinute:
                     type: integer
                     format: int64
-                    description: 'How many copies deleted or edited resources may remove from a member. Unset: any number.'
+                    description: 'How many copies deleted resources may remove from a member. Unset: any number.'
                     minimum: 0
                 default:
                   indirectRemovals: 25

@@ -370,15 +370,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -830,15 +855,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1296,15 +1346,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1756,15 +1831,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -2214,15 +2314,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -2674,15 +2799,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3140,15 +3290,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3598,15 +3773,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4058,15 +4258,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4518,15 +4743,40 @@ spec:
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.

@@ -6,11 +6,12 @@ count, the resources' statuses and the plan all agree.
 """
 
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from federation.admin.feed import Found
+from federation.admin.holds import Held, held_in
 from federation.admin.host import Host
 from federation.admin.scene import Scene, ailment
 from federation.api import markers
@@ -19,8 +20,7 @@ from federation.api.federated import ClusterEntry, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
-from federation.plan.budget import held_by_budget
-from federation.plan.intents import Intent, Release, Remove
+from federation.plan.intents import Intent, Release, Remove, Write
 from federation.plan.words import some_of
 
 _VERDICTS = {
@@ -47,20 +47,20 @@ class Tie:
 
     @property
     def held(self) -> bool:
-        return held_by_budget(self.entry) and not self.unjudged
+        return self.entry.hold is not None and not self.unjudged
 
     @property
     def unjudged(self) -> bool:
         """Status has yet to catch up with a removal, or with its being called off."""
         entry = self.entry
         if not isinstance(self.intent, Remove):
-            return held_by_budget(entry)
+            return isinstance(self.intent, Write) and bool(entry.hold and not entry.hold.recreate)
         under_way = entry.status == State.WAITING_FOR_REMOVAL and entry.message
         return not (self.found.resource.observed and (entry.status in _VERDICTS or under_way))
 
     @property
     def state(self) -> str:
-        if not isinstance(self.intent, Remove | Release):
+        if not (isinstance(self.intent, Remove | Release) or self.entry.status):
             return "it is no longer to be removed"
         words = ": ".join(filter(None, [self.entry.status, self.entry.message]))
         return words or "the controller has not got to it"
@@ -91,7 +91,7 @@ def lane_of(scene: Scene, name: str) -> str:
     return lane
 
 
-async def review(host: Host, name: str, timeout: float) -> list[Tie]:
+async def review(host: Host, name: str, timeout: float) -> list[Held]:
     """The held set, once it has settled."""
     scene = await Scene.whole(host)
     deadline = time.monotonic() + timeout
@@ -102,7 +102,7 @@ async def review(host: Host, name: str, timeout: float) -> list[Tie]:
             if not (cluster.status.held_removals or any(t.unjudged or t.held for t in ties)):
                 return []
             if (held := held_set(cluster, ties)) is not None:
-                return held
+                return [each for tie in held for each in held_in(tie.found, lane)]
             if (left := deadline - time.monotonic()) <= 0:
                 raise UserError(_unsettled(cluster, ties))
             await scene.feed.changed(left)
@@ -122,10 +122,10 @@ def _unsettled(cluster: Cluster, ties: list[Tie]) -> str:
 class Approver:
     """Approves each hold that lies within what was shown, and raises UserError at any other."""
 
-    def __init__(self, scene: Scene, lane: str, shown: Collection[str]) -> None:
+    def __init__(self, scene: Scene, lane: str, was_shown: Callable[[Tie], bool]) -> None:
         self._scene = scene
         self._lane = lane
-        self._shown = shown
+        self._was_shown = was_shown
         self._token = ""
 
     @asynccontextmanager
@@ -142,7 +142,7 @@ class Approver:
         hold, held = cluster.status.held_removals, held_set(cluster, ties)
         if not (hold and held) or self._scene.feed.outage:
             return
-        if unseen := [tie.found.full_name for tie in held if tie.uid not in self._shown]:
+        if unseen := [tie.found.full_name for tie in held if not self._was_shown(tie)]:
             raise UserError(
                 f"the held set now includes {some_of(unseen)}, which you were not shown, so it "
                 f"stays held; review it with `federation approve {self._lane}`, or undo the change"
@@ -174,23 +174,29 @@ async def annotate(scene: Scene, cluster: Cluster, marks: Mapping[str, str | Non
 async def approve(
     host: Host,
     name: str,
-    shown: Collection[str],
+    shown: Sequence[Held],
     timeout: float,
     on_progress: Callable[[int], None],
-) -> list[Tie]:
-    """Lets go the removals of the resources with these uids. Returns those that have not gone."""
+) -> dict[str, str]:
+    """Lets these removals go. Returns those that could have gone and have not, and why."""
     scene = await Scene.whole(host)
     deadline = time.monotonic() + timeout
+    holds = {each.found.resource.metadata.uid: each.hold for each in shown}
+    ready = {each.found.resource.metadata.uid for each in shown if not each.obstacle}
     async with scene.feed.watching():
         lane = lane_of(scene, name)
-        approver = Approver(scene, lane, shown)
+        approver = Approver(scene, lane, lambda tie: tie.entry.hold == holds.get(tie.uid))
         async with approver.on_duty():
             while True:
                 ties = ties_to(scene, lane)
-                left = [tie for tie in ties if tie.uid in shown]
-                going = sum(isinstance(tie.intent, Remove) for tie in left)
+                left = [
+                    tie
+                    for tie in ties
+                    if tie.uid in ready and (tie.entry.status or not holds[tie.uid].recreate)
+                ]
+                going = sum(isinstance(t.intent, Remove) or holds[t.uid].recreate for t in left)
                 if not going or time.monotonic() >= deadline:
-                    return left
+                    return {tie.found.full_name: tie.state for tie in left}
                 await approver.consider(ties)
                 on_progress(going)
                 await scene.feed.changed(deadline - time.monotonic())

@@ -24,6 +24,7 @@ from federation.plan.contents import is_container
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
+from federation.plan.volumes import may_hold_data
 from federation.plan.words import some_of
 
 _NOT_OURS = State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION
@@ -34,14 +35,16 @@ class Fate:
     found: Found
     action: Literal["delete", "release", "keep"]
     remark: str = ""
+    data: bool = False
 
     @property
     def uid(self) -> str:
         return self.found.resource.metadata.uid
 
 
-def deletion(found: Found) -> Fate:
-    return Fate(found, "delete", "if empty by then, else released" * is_container(found.target))
+def _deletion(found: Found) -> Fate:
+    remark = "if empty by then, else released" * is_container(found.target)
+    return Fate(found, "delete", remark, may_hold_data(found.target, found.resource))
 
 
 async def preview(host: Host, name: str) -> list[Fate]:
@@ -59,7 +62,7 @@ async def drain(
     deadline = time.monotonic() + timeout
     async with scene.feed.watching():
         lane = await _begin(scene, name, doomed)
-        approver = Approver(scene, lane, doomed)
+        approver = Approver(scene, lane, lambda tie: tie.uid in doomed or not _is_going(tie))
         async with approver.on_duty():
             while True:
                 if not is_drained(scene.member(name)):
@@ -159,7 +162,7 @@ def _fates(scene: Scene, lane: str) -> list[Fate]:
 def _fate(found: Found, decision: Decision, lane: str) -> Fate:
     match decision.intent_for(lane):
         case Remove():
-            return deletion(found)
+            return _deletion(found)
         case Hold(message=message):
             problem = decision.problem.message if decision.problem else ""
             return Fate(found, "keep", message or problem)

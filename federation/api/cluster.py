@@ -34,6 +34,37 @@ class HeldRemovals(Wire):
     """Names exactly this set. To let it go, put the token in the approve-removals annotation."""
 
 
+class Spent(Wire):
+    time: str
+    removals: dict[str, int]
+    """By budget: `member`, `namespace/NAME` or `ordered`."""
+
+
+class Tally(Wire):
+    """What one replica of the controller wants to remove from the member."""
+
+    shards: str
+    """The replica's shards, as hexadecimal bits."""
+    seen: str
+    """A digest of the member's labels and switches, as the replica saw them."""
+    copies: int
+    """How many copies the replica has in the member."""
+    removals: dict[str, int] = {}
+    """By budget."""
+    closed: list[str] = []
+    """The budgets from which nothing may go without approval."""
+
+
+class BudgetStatus(Wire):
+    """Removals are judged in rounds. A round ends when its tallies cover every shard."""
+
+    round: int = 0
+    tallies: list[Tally] = []
+    granted: list[str] = []
+    """The budgets whose removals the previous round let go."""
+    spent: list[Spent] = []
+
+
 class ClusterStatus(Wire):
     conditions: list[ClusterCondition] = []
     kubernetes_version: str = ""
@@ -44,6 +75,8 @@ class ClusterStatus(Wire):
     held_removals: HeldRemovals | None = None
     held_by_shard: dict[str, HeldRemovals] = {}
     """With sharding, each replica's part of heldRemovals, under the first of its shards."""
+    deletion_budget: BudgetStatus | None = None
+    """The recent removals, which every replica counts and no restart forgets."""
 
     @property
     def ready(self) -> bool:

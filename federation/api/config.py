@@ -62,9 +62,9 @@ class FeatureGate(Wire):
 
 class DeletionBudget(Wire):
     indirect_removals: int = 25
-    """How many copies one indirect change may remove from a member without approval."""
+    """How many copies may leave a member in ten minutes, other than by deleted resources."""
     direct_removals_per_minute: int | None = None
-    """How many copies deleted or edited resources may remove from a member. Unset: any number."""
+    """How many copies deleted resources may remove from a member. Unset: any number."""
 
 
 class ConfigSpec(Wire):

@@ -12,6 +12,9 @@ from federation.api.selector import Requirement as Requirement
 from federation.api.selector import Selector as Selector
 from federation.objects import Json, Object, Wire
 
+INHERITED = "kubefed"
+"""In a member's `selectedBy`."""
+
 
 class ClusterRef(Wire):
     name: str
@@ -105,6 +108,32 @@ class Health(StrEnum):
     FAILED = "Failed"
 
 
+class Cause(StrEnum):
+    """Why a copy is to be deleted."""
+
+    RESOURCE_DELETED = "ResourceDeleted"
+    NAMESPACE_DELETED = "NamespaceDeleted"
+    RESOURCE_EDITED = "ResourceEdited"
+    NAMESPACE_PLACEMENT = "NamespacePlacement"
+    MEMBER_LABELS = "MemberLabels"
+    DRAIN = "Drain"
+
+    @property
+    def ordered(self) -> bool:
+        """The resource itself is being deleted, which no later edit can take back."""
+        return self in (Cause.RESOURCE_DELETED, Cause.NAMESPACE_DELETED)
+
+
+class RemovalHold(Wire):
+    cause: Cause
+    token: str
+    """To let this copy go, put the token in the resource's approve-removals annotation."""
+    data: bool = False
+    """Deleting the copy may destroy stored data."""
+    recreate: bool = False
+    """The copy would be created again, to change an immutable field."""
+
+
 class Condition(Wire):
     type: str
     status: str
@@ -124,9 +153,11 @@ class ClusterEntry(Wire):
     ran: str = ""
     """A digest of the self-deleting Job that has been started here, so that it runs only once."""
     selected_by: str = ""
-    """The placement that last selected this member, if not the one in placementDigest."""
+    """`kubefed` while the copy here is one that KubeFed made and we have not adopted."""
     health: str = ""
     """Ready, Progressing or Failed, where the resource asks for readiness."""
+    hold: RemovalHold | None = None
+    """Set while the deletion of this copy waits for approval."""
 
 
 class Schedule(Wire):
@@ -140,7 +171,7 @@ class Status(Wire):
     conditions: list[Condition] = []
     clusters: list[ClusterEntry] = []
     placement_digest: str = ""
-    """A digest of spec.placement, which tells an edit of it from a change elsewhere."""
+    """A digest of spec.placement. A status without one is KubeFed's."""
     ready_clusters: str = ""
     """How many of the selected members run this generation healthily, such as 2/3."""
     schedule: Schedule | None = None

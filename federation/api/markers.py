@@ -19,6 +19,8 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # On federated resources.
 FINALIZER = "kubefed.io/sync-controller"
 ORPHAN = "kubefed.io/orphan"
+ORPHAN_FINALIZER = "orphan"
+"""The API server adds it for `kubectl delete --cascade=orphan`."""
 DELETE_OPTION = "kubefed.io/deleteoption"
 ADOPT = "federation.k8s.io/adopt"
 RECREATE = "federation.k8s.io/recreate"
@@ -31,8 +33,10 @@ RETRY = "federation.k8s.io/retry"
 # On federated resources, FederatedNamespaces and KubeFedClusters.
 PAUSED = "federation.k8s.io/paused"
 
-# On KubeFedClusters.
+# On federated resources and KubeFedClusters.
 APPROVE_REMOVALS = "federation.k8s.io/approve-removals"
+
+# On KubeFedClusters.
 DRAIN = "federation.k8s.io/drain"
 ONLY_NAMESPACE = "federation.k8s.io/namespace"
 

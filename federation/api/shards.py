@@ -37,10 +37,6 @@ class Share:
     def first(self) -> int:
         return (self.bits & -self.bits).bit_length() - 1
 
-    @property
-    def fraction(self) -> float:
-        return self.bits.bit_count() / SHARDS
-
 
 EVERYTHING = Share(2**SHARDS - 1)
 

@@ -13,7 +13,7 @@ from federation.cli.habits import flags_of
 
 _PANELS = {
     "Resources": "federate apply diff enable disable orphaning-deletion",
-    "Seeing and steering": "status get wait doctor rollout approve",
+    "Seeing and steering": "status get wait doctor rollout approve keep",
     "Members": "join unjoin drain",
     "The control plane": "install run uninstall sandbox",
 }

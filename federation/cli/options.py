@@ -65,6 +65,14 @@ Resources = Annotated[
     ),
 ]
 MemberName = Annotated[str, Argument(metavar="NAME", help="A member.", show_default=False)]
+HeldIn = Annotated[
+    str | None,
+    Argument(metavar="[NAME]", help="A member. With -n, the default is all.", show_default=False),
+]
+HeldNamespace = Annotated[
+    str | None,
+    Option("--namespace", "-n", metavar="NAME", help="Only this namespace's, as its tenant may."),
+]
 Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="How long to wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 

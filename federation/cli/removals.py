@@ -1,4 +1,4 @@
-"""What `approve` and `drain` show, and ask, before anything is deleted."""
+"""What `approve`, `keep` and `drain` show, and ask, before anything is deleted."""
 
 import sys
 from collections import Counter
@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import typer
 
 from federation.admin.drain import Fate
+from federation.admin.holds import Held
 from federation.cli import output, screen
 from federation.errors import UserError
-from federation.plan.budget import VOLUME_TYPES
+from federation.plan.held import reason_for
 
 _STYLES = {"delete": "red", "release": "yellow", "keep": "cyan"}
+_DATA = "its data may be lost"
 
 
 def show(fates: Sequence[Fate]) -> None:
@@ -21,11 +23,36 @@ def show(fates: Sequence[Fate]) -> None:
             output.styled(fate.action, _STYLES[fate.action]),
             fate.found.resource.metadata.namespace or "-",
             fate.found.name,
-            output.styled("its data may be lost", "bold red") if _loses_data(fate) else fate.remark,
+            output.styled(_DATA, "bold red") if fate.data else fate.remark,
         ]
         for fate in sorted(fates, key=lambda fate: list(_STYLES).index(fate.action))
     ]
     screen.show([screen.without_empty(["ACTION", "NAMESPACE", "NAME", "REMARK"], rows), []])
+
+
+def show_held(held: Sequence[Held], action: str) -> None:
+    def row(each: Held) -> list[output.Cell]:
+        remark: output.Cell = ""
+        does = "recreate" if each.hold.recreate else action
+        if action == "delete" and each.obstacle:
+            does, remark = "keep", each.obstacle
+        elif action == "delete" and each.hold.data:
+            remark = output.styled(_DATA, "bold red")
+        namespace = each.found.resource.metadata.namespace or "-"
+        verb = output.styled(does, _STYLES.get(does, "red"))
+        return [verb, namespace, each.found.name, each.entry.name, reason_for(each.hold), remark]
+
+    headers = ["ACTION", "NAMESPACE", "NAME", "MEMBER", "CAUSE", "REMARK"]
+    screen.show([screen.without_empty(headers, list(map(row, held))), []])
+
+
+def require_scope(member: str | None, namespace: str | None) -> None:
+    if not (member or namespace):
+        raise UserError("name a member, or a namespace with -n; `federation status -A` shows holds")
+
+
+def scope(member: str | None, namespace: str | None) -> str:
+    return ", ".join(filter(None, [member, namespace and f"namespace {namespace}"]))
 
 
 def tally(fates: Sequence[Fate]) -> str:
@@ -37,7 +64,3 @@ def confirm(question: str) -> None:
     if not sys.stdin.isatty():
         raise UserError("there is no terminal to ask on; add --yes to go ahead")
     typer.confirm(question, abort=True)
-
-
-def _loses_data(fate: Fate) -> bool:
-    return fate.action == "delete" and fate.found.target.name in VOLUME_TYPES

@@ -1,14 +1,12 @@
 """The active controller: its parts, and the lanes that follow the members."""
 
 import asyncio
-import dataclasses
 import functools
 import itertools
 import sys
 import time
 from typing import Any
 
-import msgspec
 import structlog
 from prometheus_client import REGISTRY
 
@@ -20,6 +18,7 @@ from federation.controllers.sync.finalizer import Admission
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.planner import plan
+from federation.controllers.sync.state import Labels
 from federation.controllers.sync.status import Reporter
 from federation.controllers.sync.witness import Witness
 from federation.controllers.types import Types
@@ -32,7 +31,6 @@ from federation.kube.events import Recorder
 from federation.kube.metrics import RequestMetrics
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import Supervisor, backoff
-from federation.plan.held import portion
 from federation.plan.sites import paused_lanes
 
 __all__ = ["Controller", "Settings"]
@@ -48,9 +46,6 @@ class Controller:
     def __init__(self, host: Client, settings: Settings) -> None:
         self.synced = asyncio.Event()
         """Set once the host's caches are filled."""
-        budget = portion(settings.config.deletion_budget, settings.share)
-        config = msgspec.structs.replace(settings.config, deletion_budget=budget)
-        settings = dataclasses.replace(settings, config=config)
         host.before_write = settings.fence
         host.observers = [RequestMetrics(host.endpoint.server)]
         events = Recorder(host, AGENT)
@@ -143,6 +138,11 @@ class Controller:
         paused = paused_lanes(sites, (member.cluster for member in hub.roster.members.values()))
         if (sites, paused) != (hub.sites, hub.paused_members):
             hub.sites, hub.paused_members = sites, paused
+            labels: dict[str, Labels] = {name: [] for name in serving}
+            for _, site in sorted(sites.items()):
+                labels[site.lane].append(site.labels)
+            for name, lane in hub.lanes.items():
+                lane.labels = labels[name]
             hub.replan_all()
         self._scheduler.members_changed()
 

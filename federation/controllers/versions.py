@@ -14,7 +14,7 @@ from federation.controllers.sync.state import Entry, FederatedType, Ref, namespa
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.queue import WorkQueue
-from federation.objects import NAMESPACES, Json, Object, Resource, Wire
+from federation.objects import NAMESPACES, Json, Key, Object, Resource, Wire
 from federation.plan.digest import digest
 
 log = structlog.get_logger()
@@ -64,6 +64,23 @@ def record_name(kind: str, name: str) -> str:
         return full
     suffix = digest(full.encode())
     return f"{full[: _LONGEST_NAME - len(suffix) - 1].rstrip('.')}-{suffix}"
+
+
+async def has_lost_owner(hub: Hub, kind: FederatedType, key: Key) -> bool:
+    """Whether the resource's record is there, and the garbage collector has orphaned it."""
+    try:
+        record = await hub.host.read(_records(kind), _record_key(kind, key), _Record)
+    except ApiError as error:
+        if error.code in (403, 404):
+            return False
+        raise
+    return record is not None and not record.metadata.owner_references
+
+
+async def delete_record(hub: Hub, kind: FederatedType, key: Key) -> None:
+    """For a record that the garbage collector will not take. If it stays, it does no harm."""
+    with contextlib.suppress(KubeError):
+        await hub.host.delete(_records(kind), _record_key(kind, key))
 
 
 class VersionBook:
@@ -165,10 +182,7 @@ class VersionBook:
 
     async def _write(self, kind: FederatedType, entry: Entry) -> None:
         host, resource = self._hub.host, _records(kind)
-        namespace, name = (
-            entry.resource.key[0],
-            record_name(kind.target.kind, entry.resource.key[1]),
-        )
+        namespace, name = _record_key(kind, entry.resource.key)
         # The generation says as much as a hash would, and gives away nothing of a Secret.
         generation = f"generation-{entry.decided_generation}"
         clusters = [
@@ -200,6 +214,10 @@ class VersionBook:
             entry.has_record = not entry.has_record
             await send()
         entry.has_record = True
+
+
+def _record_key(kind: FederatedType, key: Key) -> Key:
+    return key[0], record_name(kind.target.kind, key[1])
 
 
 def _records(kind: FederatedType) -> Resource:

@@ -7,7 +7,14 @@ from collections.abc import Callable, Collection
 import msgspec
 import structlog
 
-from federation.api.cluster import CLUSTERS, Cluster, HeldRemovals, Secret
+from federation.api.cluster import (
+    CLUSTERS,
+    BudgetStatus,
+    Cluster,
+    ClusterStatus,
+    HeldRemovals,
+    Secret,
+)
 from federation.api.config import HealthCheck
 from federation.api.rollout import REVISION_SECRET_TYPE
 from federation.api.shards import EVERYTHING, Share
@@ -89,6 +96,10 @@ class Roster:
         self._held[name] = held
         self.statuses.add(name)
 
+    async def store_budget(self, cluster: Cluster, budget: BudgetStatus) -> bool:
+        status = msgspec.structs.replace(cluster.status, deletion_budget=budget)
+        return await self._store(cluster, status)
+
     def _cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
         if old and (not new or new.metadata.uid != old.metadata.uid):
             with metrics.UNJOIN_SECONDS.time():
@@ -168,7 +179,14 @@ class Roster:
             )
         if status == before or not status.conditions:
             return
-        # Conditional, since each replica writes its own part.
+        if not await self._store(cluster, status):
+            return self.statuses.retry(name)
+        if health.finding in _WARNINGS and status.conditions != before.conditions:
+            reason = _WARNINGS[health.finding]
+            self._recorder.record(CLUSTERS, cluster.metadata, reason, health.message, warning=True)
+
+    async def _store(self, cluster: Cluster, status: ClusterStatus) -> bool:
+        """Conditional, since each replica writes its own part. False if it was not answered."""
         metadata = cluster.metadata
         patch: list[Json] = [
             {"op": "add", "path": "/metadata/resourceVersion", "value": metadata.resource_version},
@@ -178,12 +196,8 @@ class Roster:
             answer = await self._host.patch(CLUSTERS, cluster.key, patch, "status")
         except KubeError as error:
             if not (isinstance(error, ApiError) and error.code in (404, 409)):
-                log.warning("member status not written", cluster=name, error=str(error))
-            return self.statuses.retry(name)
-        cluster.status = status
-        metadata.resource_version = msgspec.json.decode(
-            answer, type=Cluster
-        ).metadata.resource_version
-        if health.finding in _WARNINGS and status.conditions != before.conditions:
-            reason = _WARNINGS[health.finding]
-            self._recorder.record(CLUSTERS, metadata, reason, health.message, warning=True)
+                log.warning("member status not written", cluster=metadata.name, error=str(error))
+            return False
+        written = msgspec.json.decode(answer, type=Cluster).metadata
+        cluster.status, metadata.resource_version = status, written.resource_version
+        return True

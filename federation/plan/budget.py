@@ -1,91 +1,150 @@
-"""The deletion budget of one member: one slip must not empty a cluster."""
+"""The deletion budget of one member: no slip may empty it, or destroy data.
 
-from collections import deque
-from collections.abc import Sequence
+Each replica of the controller adds a tally of its removals to the member's status. The one whose
+tally completes the round judges them all, so a change is let go or held whole however it is
+sharded. A lone replica completes every round by itself.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from federation.api.cluster import HeldRemovals
+from msgspec.structs import replace
+
+from federation.api.cluster import BudgetStatus, Spent, Tally
 from federation.api.config import DeletionBudget
-from federation.api.federated import ClusterEntry, State
-from federation.plan.decision import UNKNOWN_PLACEMENT, Decision
-from federation.plan.digest import digest
-from federation.plan.intents import Remove
+from federation.api.federated import Cause
+from federation.api.shards import EVERYTHING, Share
 
-_TOO_MUCH = "too much would go at once"
-"""Stored in status, where it marks the budget's holds, so it never changes."""
-INHERITED = "kubefed"
-"""Stands for a placement that KubeFed acted on."""
+WINDOW = timedelta(minutes=10)
+FEW = 5
+"""This many copies may go even if they are most of a member's."""
 
-VOLUME_TYPES = {"persistentvolumeclaims", "persistentvolumes"}
-
-# Edits this close together, as from one `kubectl apply`, are one change.
-_ONE_CHANGE_SECONDS = 5
+_ORDERED_WINDOW = timedelta(minutes=1)
+_MEMBER = "member"
+_ORDERED = "ordered"
 
 
 @dataclass(frozen=True)
 class Removal:
     uid: str
     """The copy's."""
-    direct: bool
-    volume: bool = False
+    namespace: str
+    cause: Cause
+    data: bool = False
+    recreate: bool = False
+
+    @property
+    def budget(self) -> str:
+        """Edits count per namespace, so that no team spends another's budget."""
+        if self.cause.ordered:
+            return _ORDERED
+        edited = self.cause is Cause.RESOURCE_EDITED and self.namespace
+        return f"namespace/{self.namespace}" if edited else _MEMBER
+
+    @property
+    def loses_data(self) -> bool:
+        """Only deleting the very resource is an order to destroy its data."""
+        return self.data and self.cause is not Cause.RESOURCE_DELETED
 
 
-def is_direct(decision: Decision, member: str, selected_by: str) -> bool:
-    """Whether the resource's own deletion or edit asks for this removal.
+def is_free(removal: Removal, limits: DeletionBudget) -> bool:
+    unlimited = removal.cause.ordered and limits.direct_removals_per_minute is None
+    return unlimited and not removal.loses_data
 
-    `selected_by` is the digest of the placement that last selected the member, if we know it.
+
+def countable(waiting: Iterable[Removal], held: Collection[Removal]) -> list[Removal]:
+    """The removals that go to a round. The others are held without one.
+
+    A removal joins a hold in its own namespace, and a deleted namespace's data always waits.
     """
-    if isinstance(decision.otherwise, Remove) and decision.otherwise.ordered:
-        return True
-    edited = selected_by not in ("", UNKNOWN_PLACEMENT, INHERITED, decision.placement_digest)
-    return edited and member not in decision.placed
+    joining = {(each.namespace, each.budget) for each in held if not _waits_alone(each)}
+    return [
+        each
+        for each in waiting
+        if not _waits_alone(each) and (each.namespace, each.budget) not in joining
+    ]
 
 
-class _Allowance:
-    def __init__(self, limit: int | None, seconds: float) -> None:
-        self._limit = limit
-        self._seconds = seconds
-        self._spent: deque[float] = deque()
-
-    def spend(self, count: int, now: float) -> bool:
-        if self._limit is None:
-            return True
-        while self._spent and self._spent[0] <= now - self._seconds:
-            self._spent.popleft()
-        if len(self._spent) + count > self._limit:
-            return False
-        self._spent.extend([now] * count)
-        return True
+def tally_of(
+    removals: Collection[Removal], held: Collection[Removal], copies: int, share: Share, seen: str
+) -> Tally:
+    closed = {each.budget for each in removals if each.loses_data}
+    closed |= {each.budget for each in held if _closes_its_budget(each)}
+    counts = Counter(each.budget for each in removals)
+    # Only the budgets that replicas share are closed for the others' sake.
+    closed &= {_MEMBER, _ORDERED, *counts}
+    return Tally(f"{share.bits:x}", seen, copies, dict(counts), sorted(closed))
 
 
-class Budget:
-    def __init__(self, limits: DeletionBudget, held: HeldRemovals | None) -> None:
-        self.held = held
-        """Once there is a hold it lasts, however the set shrinks, until approved or undone."""
-        self._indirect = _Allowance(limits.indirect_removals, _ONE_CHANGE_SECONDS)
-        self._direct = _Allowance(limits.direct_removals_per_minute, 60)
-
-    def judge(self, removals: Sequence[Removal], approval: str, now: float) -> set[str]:
-        """Given all that waits to be removed, returns the uids that may go."""
-        held: list[Removal] = []
-        for direct, allowance in (True, self._direct), (False, self._indirect):
-            group = [removal for removal in removals if removal.direct == direct]
-            loses_data = not direct and any(removal.volume for removal in group)
-            if self.held or loses_data or not allowance.spend(len(group), now):
-                held += group
-        token = digest(*sorted(removal.uid.encode() for removal in held))
-        if token in approval.split(","):
-            held = []
-        self.held = HeldRemovals(len(held), token) if held else None
-        return {removal.uid for removal in removals} - {removal.uid for removal in held}
+def submit(
+    status: BudgetStatus, tally: Tally, limits: DeletionBudget, now: datetime
+) -> BudgetStatus:
+    """Adds a tally to the open round, and ends the round if that completes it."""
+    # A tally for the same shards is an earlier one, and one of other labels may miss removals.
+    others = [t for t in status.tallies if t.seen == tally.seen and not _bits(t) & _bits(tally)]
+    tallies = [*others, tally]
+    if sum(map(_bits, tallies)) != EVERYTHING.bits:
+        return replace(status, tallies=tallies)
+    spent = [each for each in status.spent if now - datetime.fromisoformat(each.time) < WINDOW]
+    granted = _judge(tallies, spent, limits, now)
+    if granted:
+        spent.append(Spent(now.isoformat(timespec="seconds"), granted))
+    return BudgetStatus(status.round + 1, [], sorted(granted), spent)
 
 
-def hold_message(member: str) -> str:
-    return f"{_TOO_MUCH}; undo the change, or review it with `federation approve {member}`"
+def foresee(
+    status: BudgetStatus,
+    waiting: Collection[Removal],
+    held: Collection[Removal],
+    copies: int,
+    limits: DeletionBudget,
+    now: datetime,
+) -> set[Removal]:
+    """Which of these removals would be held, were they judged now."""
+    waiting = [each for each in waiting if not is_free(each, limits)]
+    counted = countable(waiting, held)
+    granted = submit(status, tally_of(counted, held, copies, EVERYTHING, ""), limits, now).granted
+    return set(waiting) - {each for each in counted if each.budget in granted}
 
 
-def held_by_budget(entry: ClusterEntry | None) -> bool:
-    """RemovalHeld has other causes too, which no approval lifts."""
-    if entry is None:
-        return False
-    return entry.status == State.REMOVAL_HELD and entry.message.startswith(_TOO_MUCH)
+def _judge(
+    tallies: list[Tally], history: list[Spent], limits: DeletionBudget, now: datetime
+) -> dict[str, int]:
+    """How many copies may go, by budget. Each budget's removals go together or not at all."""
+    wanted, spent, ordered = Counter[str](), Counter[str](), 0
+    for tally in tallies:
+        wanted.update(tally.removals)
+    for each in history:
+        spent.update(each.removals)
+        if now - datetime.fromisoformat(each.time) < _ORDERED_WINDOW:
+            ordered += each.removals.get(_ORDERED, 0)
+    del spent[_ORDERED]
+    orders = wanted.pop(_ORDERED, 0)
+
+    granted = {}
+    lost = spent.total() + wanted.total()
+    before = spent.total() + sum(tally.copies for tally in tallies)
+    if lost <= FEW or 2 * lost <= before:
+        limit = limits.indirect_removals
+        granted = {name: count for name, count in wanted.items() if spent[name] + count <= limit}
+    rate = limits.direct_removals_per_minute
+    if orders and (rate is None or ordered + orders <= rate):
+        granted[_ORDERED] = orders
+    closed = {name for tally in tallies for name in tally.closed}
+    return {name: count for name, count in granted.items() if name not in closed}
+
+
+def _waits_alone(removal: Removal) -> bool:
+    """Such a hold must not stop the other deletions that were ordered with it."""
+    return removal.cause.ordered and removal.loses_data
+
+
+def _closes_its_budget(held: Removal) -> bool:
+    """The rest of a member's slip must not follow later, but one team's does not stop another."""
+    return held.cause is not Cause.NAMESPACE_PLACEMENT and not _waits_alone(held)
+
+
+def _bits(tally: Tally) -> int:
+    return int(tally.shards, 16)

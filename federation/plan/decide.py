@@ -3,12 +3,12 @@
 import msgspec
 
 from federation.api import markers
-from federation.api.federated import Federated, Placement, Reason, Spec, State
+from federation.api.federated import Cause, Federated, Placement, Reason, Spec, State
 from federation.api.rollout import RolloutStatus
 from federation.api.shards import shard_of
 from federation.errors import UserError
 from federation.objects import Resource
-from federation.plan.decision import UNTOUCHED, Decision, Problem, Situation
+from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem, Situation
 from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove, Write
@@ -63,7 +63,7 @@ def decide(resource: Federated, situation: Situation) -> Decision:
 def candidates(resource: Federated, situation: Situation, by_selector: bool) -> set[str]:
     """The members that replicas may be scheduled to; none if that cannot be told."""
     try:
-        allowed = _allowed(resource, situation)
+        allowed = _allowed_by_namespace(resource, situation)[0] - _closed(resource, situation)
         if by_selector:
             selector = (_read_spec(resource).placement or Placement()).cluster_selector
             names = _select(Spec(placement=Placement(None, selector)), situation.sites, "")
@@ -86,7 +86,10 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
         decision.schedule = schedule
     placed = _select(_as_scheduled(spec, decision), sites, "this resource")
     decision.placed = frozenset(sites[name].lane for name in placed)
-    allowed = _allowed(resource, situation)
+    decision.by_labels = _by_labels(spec)
+    decision.closed = _closed(resource, situation)
+    allowed, decision.namespace_by_labels = _allowed_by_namespace(resource, situation)
+    allowed -= decision.closed
     selected = [sites[name] for name in sorted(placed) if sites[name].lane in allowed]
     decision.selected = frozenset(site.lane for site in selected)
     if not situation.enabled:
@@ -102,7 +105,10 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
     if isinstance(template_metadata, dict):
         decision.ignored_finalizers = bool(template_metadata.get("finalizers"))
     if all(site.identified for site in selected):
-        decision.otherwise = removal_of(resource)
+        edit = (
+            Cause.NAMESPACE_PLACEMENT if is_namespace(situation.target) else Cause.RESOURCE_EDITED
+        )
+        decision.otherwise = removal_of(resource, edit)
     else:
         decision.otherwise = Hold(State.WAITING_FOR_REMOVAL, "a new member is being identified")
 
@@ -129,6 +135,7 @@ def _contents(
     groups: dict[int, list[Site]] = {}
     for site in selected:
         groups.setdefault(state.revision_in(site.lane), []).append(site)
+    decision.rolling_back = state.failed or state.target != state.revision
     recorded = situation.revisions.get(state.revision) == content_of(spec)
     decision.behind = frozenset(
         site.lane
@@ -193,26 +200,36 @@ def _select(spec: Spec, sites: Sites, whose: str) -> set[str]:
         raise _Undecidable(Reason.COMPUTE_PLACEMENT_FAILED, message) from None
 
 
-def _allowed(resource: Federated, situation: Situation) -> set[str]:
-    target = situation.target
-    closed = {site.lane for site in situation.sites.values() if not accepts(site, resource, target)}
-    return _allowed_by_namespace(resource, situation) - closed
+def _by_labels(spec: Spec) -> bool:
+    placement = spec.placement or Placement()
+    return placement.clusters is None and placement.cluster_selector is not None
 
 
-def _allowed_by_namespace(resource: Federated, situation: Situation) -> set[str]:
+def _closed(resource: Federated, situation: Situation) -> frozenset[str]:
+    sites, target = situation.sites.values(), situation.target
+    return frozenset(site.lane for site in sites if not accepts(site, resource, target))
+
+
+def _allowed_by_namespace(resource: Federated, situation: Situation) -> tuple[set[str], bool]:
+    """The members, and whether their labels chose them."""
     sites, namespace = situation.sites, situation.namespace
     if situation.target.namespaced and namespace and not namespace.deleting:
-        names = _select(_read_spec(namespace), sites, "its FederatedNamespace")
-        return {sites[name].lane for name in names}
+        spec = _read_spec(namespace)
+        names = _select(spec, sites, "its FederatedNamespace")
+        return {sites[name].lane for name in names}, _by_labels(spec)
     if situation.target.namespaced and situation.namespace_required:
         name = resource.metadata.namespace
         advice = f"namespace {name} is not federated; run `federation federate namespace {name}`"
         raise _Undecidable(Reason.NAMESPACE_NOT_FEDERATED, advice)
-    return set(sites)
+    return set(sites), False
 
 
 def _order_removal(resource: Federated, situation: Situation, decision: Decision) -> None:
-    removal = Release() if situation.api_going else removal_of(resource)
+    with_namespace = situation.deleted_with is DeletedWith.NAMESPACE
+    cause = Cause.NAMESPACE_DELETED if with_namespace else Cause.RESOURCE_DELETED
+    removal = (
+        Release() if situation.deleted_with is DeletedWith.API else removal_of(resource, cause)
+    )
     decision.otherwise, decision.problem = removal, None
     if isinstance(removal, Hold):
         decision.problem = Problem(Reason.DELETION_HELD, removal.message)

@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from federation.api import markers
-from federation.api.federated import Federated, Reason, Schedule, State
+from federation.api.federated import Cause, Federated, Reason, Schedule, State
 from federation.objects import Resource
-from federation.plan.intents import Hold, Intent
+from federation.plan.intents import Hold, Intent, Remove
 from federation.plan.placement import Sites
 from federation.plan.render import SchemaSource
 
-UNKNOWN_PLACEMENT = "unknown"
 UNTOUCHED = Hold(State.HELD)
 _PAUSED_REMOVAL = Hold(State.PAUSED, "the copy is to go, but waits for `federation rollout resume`")
 
@@ -19,6 +19,15 @@ _PAUSED_REMOVAL = Hold(State.PAUSED, "the copy is to go, but waits for `federati
 class Problem:
     reason: Reason
     message: str
+
+
+class DeletedWith(Enum):
+    """What a resource's deletion is a part of."""
+
+    NOTHING = auto()
+    NAMESPACE = auto()
+    API = auto()
+    """Its CRD or the system namespace, which is no order to delete the workloads."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,7 @@ class Situation:
     adopt: bool = True
     sharded: bool = False
     enabled: bool = True
-    api_going: bool = False
-    """The resource is being deleted only because its CRD or the system namespace is."""
+    deleted_with: DeletedWith = DeletedWith.NOTHING
     paused: bool = False
     """The whole federation is."""
     paused_members: frozenset[str] = frozenset()
@@ -55,7 +63,12 @@ class Decision:
     selected: frozenset[str] = frozenset()
     placed: frozenset[str] = frozenset()
     """What the resource's own placement selects, before its namespace or a drain narrows it."""
-    placement_digest: str = UNKNOWN_PLACEMENT
+    closed: frozenset[str] = frozenset()
+    """The members that are drained, or limited to another namespace."""
+    by_labels: bool = False
+    """Whether the members' labels bear on the resource's own placement."""
+    namespace_by_labels: bool = False
+    placement_digest: str = "unknown"
     problem: Problem | None = None
     may_have_copies: bool = True
     ignored_finalizers: bool = False
@@ -65,13 +78,28 @@ class Decision:
     staged: bool = False
     behind: frozenset[str] = frozenset()
     """The members that a rollout keeps on another revision than the one asked for."""
+    rolling_back: bool = False
     schedule: Schedule | None = None
 
-    def intent_for(self, member: str) -> Intent:
+    def intent_for(self, member: str, relabelled: bool = True) -> Intent:
+        """`relabelled`: the member's labels may have changed since its copy was last right."""
         if intent := self.intents.get(member):
             return intent
-        stopped = self.is_paused(member) and not isinstance(self.otherwise, Hold)
-        return _PAUSED_REMOVAL if stopped else self.otherwise
+        if self.is_paused(member) and not isinstance(self.otherwise, Hold):
+            return _PAUSED_REMOVAL
+        if isinstance(self.otherwise, Remove):
+            return Remove(self.otherwise.options, self.cause_in(member, self.otherwise, relabelled))
+        return self.otherwise
+
+    def cause_in(self, member: str, removal: Remove, relabelled: bool) -> Cause:
+        """The resource's own change is the cause, unless something else excludes the member."""
+        if removal.cause.ordered:
+            return removal.cause
+        if member in self.closed:
+            return Cause.DRAIN
+        if relabelled and (self.namespace_by_labels if member in self.placed else self.by_labels):
+            return Cause.MEMBER_LABELS
+        return Cause.NAMESPACE_PLACEMENT if member in self.placed else removal.cause
 
     def is_paused(self, member: str) -> bool:
         return self.paused or member in self.paused_members

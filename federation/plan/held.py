@@ -1,13 +1,29 @@
-"""How held removals appear in a member's status, with one replica or many."""
+"""How held removals appear in status, and what approves them."""
+
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from federation.api import markers
 from federation.api.cluster import ClusterStatus, HeldRemovals
-from federation.api.config import DeletionBudget
+from federation.api.federated import Cause, Federated, RemovalHold
 from federation.api.shards import EVERYTHING, Share
+from federation.objects import Metadata
+from federation.plan.budget import Removal
+from federation.plan.digest import digest
+from federation.plan.intents import Intent, Write
 
 UNJUDGED = HeldRemovals(0, "")
 """There was a hold before we started, and we have yet to count what is in it."""
+
+_CAUSES = {
+    Cause.RESOURCE_DELETED: "the resource was deleted",
+    Cause.NAMESPACE_DELETED: "its namespace was deleted on the host",
+    Cause.RESOURCE_EDITED: "its placement was edited",
+    Cause.NAMESPACE_PLACEMENT: "its FederatedNamespace leaves the member out",
+    Cause.MEMBER_LABELS: "the member's labels no longer match",
+    Cause.DRAIN: "the member is drained",
+}
 
 
 def publish(status: ClusterStatus, held: HeldRemovals | None, share: Share) -> ClusterStatus:
@@ -23,9 +39,51 @@ def publish(status: ClusterStatus, held: HeldRemovals | None, share: Share) -> C
     return replace(status, held_removals=total, held_by_shard=parts)
 
 
-def portion(budget: DeletionBudget, share: Share) -> DeletionBudget:
-    """Rounded down, so that the replicas together stay within the budget."""
-    rate = budget.direct_removals_per_minute
-    return DeletionBudget(
-        int(budget.indirect_removals * share.fraction), rate and int(rate * share.fraction)
+def hold_for(removal: Removal, token: str) -> RemovalHold:
+    return RemovalHold(removal.cause, token, removal.data, removal.recreate)
+
+
+def covers(hold: RemovalHold, removal: Removal) -> bool:
+    """Whether approving the hold means this removal. The labels are blamed when we cannot tell."""
+    same_cause = removal.cause in (hold.cause, Cause.MEMBER_LABELS)
+    return same_cause and (hold.data, hold.recreate) == (removal.data, removal.recreate)
+
+
+def outlasts(hold: RemovalHold, intent: Intent, resource: Federated, selected: bool) -> bool:
+    """A hold ends when the copy is wanted as it is, or when its deletion becomes an order."""
+    if resource.deleting:
+        return hold.cause.ordered
+    if hold.recreate:
+        return not isinstance(intent, Write) or intent.recreate
+    return not selected
+
+
+def held_removals(holds: Collection[RemovalHold]) -> HeldRemovals | None:
+    token = digest(*sorted(hold.token.encode() for hold in holds))
+    return HeldRemovals(len(holds), token) if holds else None
+
+
+def approves(metadata: Metadata, token: str) -> bool:
+    return token in metadata.annotations.get(markers.APPROVE_REMOVALS, "").split(",")
+
+
+def describe(hold: RemovalHold, namespace: str, member: str) -> str:
+    """Why the copy waits, how to keep it, and how to let it go."""
+    where = f"{member} -n {namespace}" if namespace else member
+    risk = "it may hold data" if hold.data else "the deletion budget holds it"
+    verb = "recreate" if hold.recreate else "delete"
+    return (
+        f"{reason_for(hold)}, and {risk}; to keep the copy, {way_back(hold.cause, where)}; "
+        f"to {verb} it, run `federation approve {where}`"
     )
+
+
+def reason_for(hold: RemovalHold) -> str:
+    return "an immutable field would change" if hold.recreate else _CAUSES[hold.cause]
+
+
+def way_back(cause: Cause, where: str) -> str:
+    """`where` is a command's arguments."""
+    if cause.ordered:
+        return f"run `federation keep {where}` and then apply the manifests again"
+    return "end the drain" if cause is Cause.DRAIN else "undo the change"

@@ -3,7 +3,7 @@
 import msgspec
 
 from federation.api import markers
-from federation.api.federated import State
+from federation.api.federated import Cause, State
 from federation.objects import Json, Key, Resource
 
 
@@ -61,8 +61,7 @@ class Write(msgspec.Struct, frozen=True):
 class Remove(msgspec.Struct, frozen=True):
     options: Json
     """DeleteOptions, to which our preconditions are added."""
-    ordered: bool = False
-    """The resource itself is being deleted, which no later edit can take back."""
+    cause: Cause
 
 
 class Release(msgspec.Struct, frozen=True):

@@ -2,10 +2,10 @@
 
 from federation.api import markers
 from federation.objects import Metadata, Resource
-from federation.plan.budget import VOLUME_TYPES
 from federation.plan.contents import is_container
 from federation.plan.copies import Copy, may_delete
 from federation.plan.intents import Write
+from federation.plan.volumes import VOLUME_TYPES
 
 # The API has no reason code for this, and each kind has its own words.
 _IMMUTABLE = (

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from federation.api import markers
-from federation.api.federated import Federated, State
+from federation.api.federated import Cause, Federated, State
 from federation.objects import Json, Wire
 from federation.plan.intents import Hold, Intent, Release, Remove
 
@@ -17,7 +17,7 @@ class _DeleteOptions(Wire):
     preconditions: dict[Literal["uid", "resourceVersion"], str] | None = None
 
 
-def removal_of(resource: Federated) -> Intent:
+def removal_of(resource: Federated, cause: Cause = Cause.RESOURCE_DELETED) -> Intent:
     annotations = resource.metadata.annotations
     if annotations.get(markers.ORPHAN, "").lower() == "true":
         return Release()
@@ -25,7 +25,7 @@ def removal_of(resource: Federated) -> Intent:
         advice = f"this resource is protected; remove its {markers.PROTECTED} annotation to go on"
         return Hold(State.REMOVAL_HELD, advice)
     try:
-        return Remove(_delete_options(annotations.get(markers.DELETE_OPTION)), resource.deleting)
+        return Remove(_delete_options(annotations.get(markers.DELETE_OPTION)), cause)
     except msgspec.DecodeError as error:
         return Hold(
             State.DELETION_FAILED, f"correct the {markers.DELETE_OPTION} annotation: {error}"

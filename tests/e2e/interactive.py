@@ -1,6 +1,7 @@
 """A command that runs on while the test acts: one that watches, waits or asks."""
 
 import os
+import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -46,6 +47,8 @@ def running(fleet, *args):
             stdin=terminal,
             stdout=log,
             stderr=log,
+            # A script's background job ignores SIGINT, and its children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         try:
             yield Running(process, keyboard, Path(log.name))

@@ -63,9 +63,9 @@ def test_it_does_not_start_on_kubefeds_schemas(fleet):
     crd = "CustomResourceDefinition", "kubefedclusters.core.kubefed.io"
     status = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties"
     before = fleet.host.get(*crd)
-    fleet.host.patch(*crd, [{"op": "remove", "path": f"{status}/heldRemovals"}])
+    fleet.host.patch(*crd, [{"op": "remove", "path": f"{status}/deletionBudget"}])
     try:
-        assert "still has KubeFed's CRDs" in refusal(fleet)
+        assert "CRDs are KubeFed's or an older release's" in refusal(fleet)
     finally:
         fleet.host.patch(*crd, {"spec": before["spec"]})
 

@@ -1,108 +1,201 @@
 """Which removals the deletion budget lets go."""
 
+from datetime import UTC, datetime, timedelta
+
+import msgspec
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from federation.api.cluster import HeldRemovals
+from federation.api.cluster import BudgetStatus
 from federation.api.config import DeletionBudget
-from federation.plan.budget import INHERITED, Budget, Removal, is_direct
-from federation.plan.decision import UNKNOWN_PLACEMENT, Decision
+from federation.api.federated import Cause, Federated, RemovalHold
+from federation.api.shards import EVERYTHING, Share, fair_share
+from federation.objects import Resource
+from federation.plan.budget import Removal, countable, foresee, submit, tally_of
+from federation.plan.decide import decide
+from federation.plan.decision import UNTOUCHED, DeletedWith, Situation
+from federation.plan.held import covers, outlasts
 from federation.plan.intents import Remove
+from federation.plan.placement import Site
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+DELETED, WITH_NAMESPACE, EDITED, NARROWED, LABELS, DRAIN = Cause
+DEFAULTS = DeletionBudget()
 
 
-def removals(count, prefix="copy", direct=False, volume=False):
-    return [Removal(f"{prefix}-{number}", direct, volume) for number in range(count)]
+def some(count, cause=LABELS, namespace="a", data=False):
+    return [Removal(f"{cause}{namespace}{data}{n}", namespace, cause, data) for n in range(count)]
 
 
-def orders(count, prefix="order", volume=False):
-    return removals(count, prefix, direct=True, volume=volume)
-
-
-def uids(some):
-    return {removal.uid for removal in some}
-
-
-def budget(held=None, **limits):
-    return Budget(DeletionBudget(**limits), held)
+def after(removals, status=None, seconds=0, copies=1000, limits=DEFAULTS):
+    tally = tally_of(removals, [], copies, EVERYTHING, "")
+    return submit(status or BudgetStatus(), tally, limits, START + timedelta(seconds=seconds))
 
 
 @pytest.mark.parametrize(
-    ("limits", "going", "held"),
+    ("limits", "copies", "going", "held"),
     [
-        ({}, [], []),
-        ({}, removals(25), []),
-        ({}, [], removals(26)),
-        ({}, orders(1000), removals(26)),
-        ({}, [], removals(1, "claim", volume=True) + removals(2)),
-        ({}, orders(1, volume=True) + removals(2), []),
-        ({"indirect_removals": 0}, [], removals(1)),
-        ({"indirect_removals": 1000}, [], removals(1, volume=True)),
-        ({"direct_removals_per_minute": 2}, orders(2), []),
-        ({"direct_removals_per_minute": 2}, removals(25), orders(3)),
-        ({"direct_removals_per_minute": 0}, [], orders(1)),
+        ({}, 100, some(25), []),
+        ({}, 100, [], some(26)),
+        ({}, 100, [], some(13) + some(13, NARROWED, "b")),
+        ({}, 100, [], some(26, EDITED)),
+        ({}, 100, [], some(13) + some(13, EDITED, "")),
+        ({}, 200, some(25) + some(25, EDITED) + some(25, EDITED, "b"), []),
+        ({}, 200, some(2, EDITED, "b"), some(26, EDITED)),
+        ({}, 2000, some(1000, DELETED), some(26)),
+        # Most of a member.
+        ({}, 5, some(5), []),
+        ({}, 6, [], some(6)),
+        ({}, 20, some(10), []),
+        ({}, 20, [], some(11)),
+        ({}, 9, [], some(3, EDITED) + some(3, EDITED, "b")),
+        ({}, 20, some(20, DELETED), []),
+        # Data.
+        ({}, 100, [], some(1, data=True) + some(2, namespace="b")),
+        ({}, 100, some(2, EDITED, "b"), some(1, EDITED, data=True) + some(2, EDITED)),
+        ({"indirect_removals": 1000}, 100, [], some(1, DRAIN, data=True)),
+        ({}, 100, some(1, DELETED, data=True), []),
+        ({}, 100, some(2, WITH_NAMESPACE), some(1, WITH_NAMESPACE, data=True)),
+        # Other limits.
+        ({"indirect_removals": 0}, 100, [], some(1)),
+        ({"direct_removals_per_minute": 2}, 100, some(2, DELETED), []),
+        ({"direct_removals_per_minute": 2}, 100, some(25), some(3, DELETED)),
+        (
+            {"direct_removals_per_minute": 2},
+            100,
+            some(2, WITH_NAMESPACE),
+            some(1, WITH_NAMESPACE, data=True),
+        ),
     ],
 )
-def test_a_change_goes_or_is_held_whole(limits, going, held):
-    member = budget(**limits)
-    assert member.judge(going + held, "", now=0) == uids(going)
-    assert (member.held.count if member.held else 0) == len(held)
+def test_a_change_goes_or_is_held_whole(limits, copies, going, held):
+    limits = DeletionBudget(**limits)
+    assert foresee(BudgetStatus(), going + held, [], copies, limits, START) == set(held)
 
 
 @pytest.mark.parametrize(
-    ("make", "later", "goes"),
-    [(removals, 4, False), (removals, 5, True), (orders, 59, False), (orders, 60, True)],
-)
-def test_changes_close_together_add_up(make, later, goes):
-    member = budget(direct_removals_per_minute=25)
-    assert member.judge(make(20, "first"), "", now=0)
-    assert bool(member.judge(make(6, "second"), "", now=later)) is goes
-
-
-def test_a_hold_outlasts_time_shrinking_and_a_restart_but_not_an_undo():
-    member = budget()
-    member.judge(removals(26), "", now=0)
-    restarted = budget(member.held)
-    for each in member, restarted:
-        assert each.judge(removals(1), "", now=1000) == set()
-        each.judge([], "", now=1001)
-        assert each.held is None
-        assert each.judge(removals(1), "", now=1002) == uids(removals(1))
-
-
-@pytest.mark.parametrize(
-    ("approval", "waiting", "goes"),
+    ("held", "later", "joins"),
     [
-        ("{}", removals(30), True),
-        ("{}", removals(30)[::-1], True),
-        ("another,{}", removals(30), True),
-        ("{}", removals(31), False),
-        ("{}", removals(29), False),
-        ("{}", removals(30, "recreated"), False),
-        ("{}0", removals(30), False),
-        ("true", removals(30), False),
-        ("", removals(30), False),
+        (some(1), some(1, namespace="b"), True),
+        (some(1, DRAIN), some(1, NARROWED, "b"), True),
+        (some(1), some(1, EDITED), False),
+        (some(1, EDITED), some(1, EDITED), True),
+        (some(1, EDITED), some(1, EDITED, "b"), False),
+        (some(1, NARROWED), some(1, NARROWED), True),
+        (some(1, NARROWED), some(1, NARROWED, "b"), False),
+        (some(1), some(1, DELETED), False),
     ],
 )
-def test_an_approval_is_for_exactly_one_set(approval, waiting, goes):
-    member = budget()
-    member.judge(removals(30), "", now=0)
-    allowed = member.judge(waiting, approval.format(member.held.token), now=1)
-    assert allowed == (uids(waiting) if goes else set())
-    assert isinstance(member.held, HeldRemovals) is not goes
+def test_a_hold_stops_the_rest_of_its_slip_and_no_other_team(held, later, joins):
+    assert bool(foresee(BudgetStatus(), later, held, 100, DEFAULTS, START)) is joins
 
 
 @pytest.mark.parametrize(
-    ("deleted", "selected_by", "still_placed", "direct"),
+    ("cause", "seconds", "goes"),
+    [(LABELS, 599, False), (LABELS, 600, True), (DELETED, 59, False), (DELETED, 60, True)],
+)
+def test_changes_close_together_add_up(cause, seconds, goes):
+    limits = DeletionBudget(25, 25)
+    first = after(some(20, cause), limits=limits)
+    assert first.granted
+    assert bool(after(some(6, cause), first, seconds, limits=limits).granted) is goes
+
+
+def test_a_member_is_not_emptied_in_small_steps():
+    status, copies = None, 20
+    for step in range(20):
+        status = after(some(1, EDITED, f"team-{step}"), status, step, copies)
+        copies -= bool(status.granted)
+    assert copies == 10
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("abcdef"), st.sampled_from(Cause), st.integers(0, 15)),
+        max_size=40,
+    ),
+    st.permutations(["x", "y", "z"]),
+)
+def test_replicas_reach_the_verdict_of_one(drawn, replicas):
+    removals = [Removal(str(n), ns, cause, not die) for n, (ns, cause, die) in enumerate(drawn)]
+    removals, limits = countable(removals, []), DeletionBudget(8, 8)
+    status = BudgetStatus()
+    for replica in replicas:
+        assert status.round == 0
+        share = fair_share(replica, replicas)
+        own = [each for each in removals if share.owns(each.namespace)]
+        status = submit(status, tally_of(own, [], 10, share, ""), limits, START)
+    assert status == after(removals, copies=30, limits=limits)
+
+
+def test_a_round_waits_for_a_current_tally_of_every_shard():
+    low, high = Share(2**100 - 1), Share(EVERYTHING.bits - 2**100 + 1)
+    status = BudgetStatus()
+    for share, seen in (low, "old"), (high, "new"), (high, "new"), (Share(1), "new"):
+        status = submit(status, tally_of(some(1), [], 50, share, seen), DEFAULTS, START)
+        assert status.round == 0
+    status = submit(status, tally_of(some(2), [], 50, low, "new"), DEFAULTS, START)
+    assert (status.round, status.tallies, status.spent[0].removals) == (1, [], {"member": 3})
+
+
+def resource(placement, **metadata):
+    body = {
+        "metadata": {"name": "n", "namespace": "n", **metadata},
+        "spec": {"placement": placement},
+    }
+    return msgspec.json.decode(msgspec.json.encode(body), type=Federated)
+
+
+NOWHERE, ALL = {"clusters": []}, {"clusterSelector": {}}
+PROD = {"clusterSelector": {"matchLabels": {"env": "prod"}}}
+GOING = resource(ALL, deletionTimestamp="now")
+
+
+@pytest.mark.parametrize(
+    ("owner", "namespace", "relabelled", "others", "cause"),
     [
-        (True, "", True, True),
-        (False, "earlier", False, True),
-        (False, "current", False, False),  # The member's labels or name changed.
-        (False, "earlier", True, False),  # Its namespace or a drain excludes the member.
-        (False, "", False, False),
-        (False, UNKNOWN_PLACEMENT, False, False),
-        (False, INHERITED, False, False),
+        (resource(NOWHERE), ALL, True, {}, EDITED),
+        (resource(PROD), ALL, False, {}, EDITED),
+        (resource(PROD), ALL, True, {}, LABELS),
+        (resource(ALL), NOWHERE, True, {}, NARROWED),
+        (resource(ALL), PROD, False, {}, NARROWED),
+        (resource(ALL), PROD, True, {}, LABELS),
+        (resource(NOWHERE), ALL, False, {"sites": {"m": Site("m", draining=True)}}, DRAIN),
+        (GOING, ALL, True, {}, DELETED),
+        (GOING, ALL, True, {"deleted_with": DeletedWith.NAMESPACE}, WITH_NAMESPACE),
     ],
 )
-def test_only_the_resources_own_change_is_direct(deleted, selected_by, still_placed, direct):
-    placed = frozenset({"member"} if still_placed else ())
-    decision = Decision(Remove({}, ordered=deleted), placed=placed, placement_digest="current")
-    assert is_direct(decision, "member", selected_by) is direct
+def test_a_removal_names_its_cause(owner, namespace, relabelled, others, cause):
+    facts = {"sites": {"m": Site("m")}, "namespace": resource(namespace), "schemas": None} | others
+    situation = Situation("", Resource("", "v1", "configmaps", "ConfigMap"), **facts)
+    assert decide(owner, situation).intent_for("m", relabelled).cause is cause
+
+
+@pytest.mark.parametrize(
+    ("cause", "intent", "owner", "selected", "lasts"),
+    [
+        (LABELS, Remove({}, EDITED), resource(PROD), False, True),
+        (LABELS, UNTOUCHED, resource(PROD), False, True),
+        (LABELS, UNTOUCHED, resource(PROD), True, False),
+        (LABELS, Remove({}, DELETED), GOING, False, False),
+        (WITH_NAMESPACE, UNTOUCHED, GOING, True, True),
+    ],
+)
+def test_what_ends_a_hold(cause, intent, owner, selected, lasts):
+    assert outlasts(RemovalHold(cause, "t"), intent, owner, selected) is lasts
+
+
+@pytest.mark.parametrize(
+    ("removal", "covered"),
+    [
+        (Removal("", "", EDITED), True),
+        (Removal("", "", LABELS), True),
+        (Removal("", "", DRAIN), False),
+        (Removal("", "", EDITED, data=True), False),
+        (Removal("", "", EDITED, recreate=True), False),
+    ],
+)
+def test_an_approval_is_for_what_the_hold_says(removal, covered):
+    assert covers(RemovalHold(EDITED, "t"), removal) is covered

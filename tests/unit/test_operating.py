@@ -13,15 +13,14 @@ from federation.admin.feed import Found
 from federation.admin.naming import split
 from federation.admin.parallel import in_parallel
 from federation.api.cluster import Cluster, Secret
-from federation.api.federated import ClusterEntry, State, read_federated
+from federation.api.federated import Cause, ClusterEntry, RemovalHold, State, read_federated
 from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
 from federation.fleet.renewal import TOKEN_TTL
 from federation.objects import CONFIG_MAPS, Metadata
-from federation.plan.budget import hold_message
 from federation.plan.decision import UNTOUCHED, Situation
 from federation.plan.explain import explain
-from federation.plan.intents import Remove
+from federation.plan.intents import Remove, Write
 from federation.plan.placement import Site
 
 ALL = {"clusterSelector": {}}
@@ -92,12 +91,13 @@ def test_a_misspelt_member_is_pointed_out():
     assert "no such member" in verdicts["pariss"].reason
 
 
-HELD = hold_message("a")
+HELD = RemovalHold(Cause.DRAIN, "token")
 
 
-def tie(state=State.REMOVAL_HELD, message=HELD, intent=None, generation=1):
+def tie(state=State.REMOVAL_HELD, message="", intent=None, generation=1, hold=HELD):
     found = Found(type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1))
-    return Tie(found, ClusterEntry("a", state, message), intent or Remove({}))
+    entry = ClusterEntry("a", state, message, hold=hold)
+    return Tie(found, entry, intent or Remove({}, Cause.DRAIN))
 
 
 @pytest.mark.parametrize(
@@ -106,12 +106,16 @@ def tie(state=State.REMOVAL_HELD, message=HELD, intent=None, generation=1):
         pytest.param([], 1, True, id="all agree"),
         pytest.param([], 2, False, id="a resource has yet to say so"),
         pytest.param([tie()], 1, False, id="the member has yet to count it"),
-        pytest.param([tie(State.OK, "")], 1, False, id="another removal is planned"),
-        pytest.param([tie(State.WAITING_FOR_REMOVAL, "")], 1, False, id="another is not judged"),
-        pytest.param([tie(intent=UNTOUCHED)], 2, False, id="one was called off"),
+        pytest.param([tie(State.OK, hold=None)], 1, False, id="another removal is planned"),
+        pytest.param(
+            [tie(State.WAITING_FOR_REMOVAL, hold=None)], 1, False, id="another is not judged"
+        ),
+        pytest.param([tie(intent=Write(None, None))], 2, False, id="one was called off"),
         pytest.param([tie(generation=2)], 2, False, id="one was edited"),
-        pytest.param([tie(message="protected", intent=UNTOUCHED)], 1, True, id="protected"),
-        pytest.param([tie(State.WAITING_FOR_REMOVAL, "finalizer")], 1, True, id="let go earlier"),
+        pytest.param([tie(intent=UNTOUCHED, hold=None)], 1, True, id="protected"),
+        pytest.param(
+            [tie(State.WAITING_FOR_REMOVAL, "finalizer", hold=None)], 1, True, id="let go earlier"
+        ),
     ],
 )
 def test_a_token_is_matched_to_a_set_only_when_all_agree(others, count, known):

@@ -2,10 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from federation.api.cluster import ClusterStatus, HeldRemovals
-from federation.api.config import DeletionBudget
 from federation.api.shards import EVERYTHING, Share, fair_share, shard_of
 from federation.plan.copies import Copy, release_patch
-from federation.plan.held import UNJUDGED, portion, publish
+from federation.plan.held import UNJUDGED, publish
 
 
 def test_the_shard_of_a_namespace_never_changes():
@@ -18,8 +17,6 @@ def test_the_shard_of_a_namespace_never_changes():
 def test_shares_partition_the_shards_and_a_leaver_moves_only_its_own(replicas):
     shares = {name: fair_share(name, replicas) for name in replicas}
     assert sum(share.bits for share in shares.values()) == EVERYTHING.bits
-    budgets = [portion(DeletionBudget(25), share).indirect_removals for share in shares.values()]
-    assert 25 - len(replicas) < sum(budgets) <= 25
 
     staying = replicas - {min(replicas)}
     for name in staying:

@@ -1,12 +1,12 @@
 """What one member would make of its intents. Every request here is a read or a dry run."""
 
-import time
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import msgspec
 
+from federation.admin.diff.budget import would_be_held
 from federation.admin.diff.changes import Action, Change, compare, former_owner
 from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.federate.portable import at, template_of
@@ -14,13 +14,13 @@ from federation.admin.host import Host
 from federation.admin.members import Member
 from federation.admin.parallel import in_parallel
 from federation.api import markers
-from federation.api.federated import ClusterEntry
+from federation.api.federated import Cause, ClusterEntry
 from federation.controllers.sync.failures import describe
 from federation.kube.client import METADATA, Client
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, SECRETS, Json, Object, Resource
-from federation.plan.budget import VOLUME_TYPES, Budget, Removal, is_direct
+from federation.plan.budget import Removal
 from federation.plan.contents import is_container
 from federation.plan.copies import (
     Copy,
@@ -39,6 +39,7 @@ from federation.plan.merge import Schema, merge, schema_of
 from federation.plan.names import copy_key, is_namespace
 from federation.plan.prune import prune
 from federation.plan.recreate import may_recreate
+from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES, StatefulSet
 
 _DRY_RUN = {"dryRun": "All"}
 _ATTEMPTS = 3
@@ -69,16 +70,12 @@ async def preview(
     changes += await in_parallel(
         rehearsal.try_out, [o for o in orders if not is_container(o.case.target)]
     )
-    limits, held = (
-        outlook.after.settings.config.deletion_budget,
-        member.cluster.status.held_removals,
-    )
     removals = rehearsal.removals
-    allowed = Budget(limits, held).judge(list(removals.values()), "", time.monotonic())
+    held = await would_be_held(host, member.cluster, list(removals.values())) if removals else set()
     advice = f"held for `federation approve {member.name}`"
     return [
         replace(change, remark=_joined(change.remark, advice))
-        if change in removals and removals[change].uid not in allowed
+        if change in removals and removals[change] in held
         else change
         for change in changes
         if change
@@ -101,6 +98,8 @@ class _Rehearsal:
         self._client = member.client
         self._federation = outlook.federation
         self._discovery = discovery
+        before, after = (moment.sites[member.name] for moment in (outlook.before, outlook.after))
+        self._relabelled = before.labels != after.labels
 
     async def try_out(self, order: Order) -> Change | None:
         if order.case.target.group in self._discovery.broken:
@@ -129,11 +128,8 @@ class _Rehearsal:
         return served.versions if served else []
 
     def _on_record(self, order: Order) -> ClusterEntry:
-        status = order.case.resource.read_status()
-        entry = next((e for e in status.clusters if e.name == self._name), None)
-        if entry:
-            entry.selected_by = entry.selected_by or status.placement_digest
-        return entry or ClusterEntry(self._name)
+        clusters = order.case.resource.read_status().clusters
+        return next((e for e in clusters if e.name == self._name), ClusterEntry(self._name))
 
     async def _write(self, order: Order, write: Write) -> Change | None:
         resource = write.body.resource
@@ -161,7 +157,10 @@ class _Rehearsal:
             ):
                 raise
             lines = _compare(write, template_of(before), template_of(await self._twin(write)))
-            return order.change(Action.RECREATE, "for an immutable field", lines)
+            change = order.change(Action.RECREATE, "for an immutable field", lines)
+            cause = Cause.MEMBER_LABELS if self._relabelled else Cause.RESOURCE_EDITED
+            self._count(order, change, cause, recreate=True)
+            return change
         lines = _compare(write, before, after)
         if copy.stamp is None or copy.stamp.uid != write.stamp.uid:
             owner = "an earlier federated resource" if copy.stamp else former_owner(before)
@@ -246,9 +245,19 @@ class _Rehearsal:
                 return order.change(Action.RELEASE, "it is the host's own")
         remark = "if empty by then, else released" if is_container(target) else ""
         change = order.change(Action.DELETE, remark)
-        direct = is_direct(order.decision, self._name, self._on_record(order).selected_by)
-        self.removals[change] = Removal(copy.uid, direct, target.name in VOLUME_TYPES)
+        data = target.name in VOLUME_TYPES
+        if target.name == STATEFUL_SETS:
+            live = await self._client.read(target.at(versions[0]), key, StatefulSet)
+            data = live is not None and live.takes_claims
+        cause = order.decision.cause_in(self._name, intent, self._relabelled)
+        self._count(order, change, cause, data)
         return change
+
+    def _count(
+        self, order: Order, change: Change, cause: Cause, data: bool = False, recreate: bool = False
+    ) -> None:
+        owner = order.case.resource.metadata
+        self.removals[change] = Removal(owner.uid, owner.namespace, cause, data, recreate)
 
 
 async def read_schema(client: Client, resource: Resource) -> Schema | None:

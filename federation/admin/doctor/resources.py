@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from federation.admin.doctor.finding import Finding, or_ok
 from federation.admin.feed import Found
+from federation.admin.holds import held_in, remedy_for
 from federation.admin.scene import Scene, is_paused
 from federation.admin.wait import lags, standing_of
 from federation.api.federated import State
@@ -17,17 +18,17 @@ _MOST_STUCK = 10
 
 def check_resources(scene: Scene, resources: list[Found]) -> list[Finding]:
     return [
-        *or_ok("removals", "none held", _holds(scene)),
+        *or_ok("removals", "none held", _holds(scene, resources)),
         *or_ok("pauses", "none", _pauses(scene, resources)),
         *or_ok("deletions", "none stuck", _deletions(resources)),
         *or_ok("resources", f"{len(resources)}, none failing", _failing(resources)),
     ]
 
 
-def _holds(scene: Scene) -> Iterator[Finding]:
+def _holds(scene: Scene, resources: list[Found]) -> Iterator[Finding]:
     for name, cluster in (scene.members or {}).items():
         if hold := cluster.status.held_removals:
-            remedy = f"undo the change, or review it: federation approve {name}"
+            remedy = remedy_for([each for f in resources for each in held_in(f, name)], name)
             yield Finding("warning", "removals", f"{hold.count} held in {name}", remedy)
 
 

@@ -8,9 +8,10 @@ from federation.api.durations import seconds
 from federation.api.markers import SYSTEM_NAMESPACE
 from federation.cli.options import (
     DryRun,
+    HeldIn,
+    HeldNamespace,
     HostContext,
     Kubeconfig,
-    MemberName,
     SystemNamespace,
     Timeout,
     Yes,
@@ -26,7 +27,8 @@ def register(app: typer.Typer) -> None:
 
 
 def approve(
-    name: MemberName,
+    name: HeldIn = None,
+    namespace: HeldNamespace = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     timeout: Timeout = "2m",
@@ -34,39 +36,56 @@ def approve(
     context: HostContext = None,
     system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
-    """Show the removals that the deletion budget holds in a member, and let exactly those go.
+    """Show the removals that are held in a member or a namespace, and let exactly those go.
 
-    If the held set grows in the meantime, it stays held.
+    What is held in the meantime stays held.
 
     \b
     federation approve paris --dry-run
     federation approve paris
+    federation approve -n shop
     """
     from federation.admin import approve as approval
-    from federation.admin.drain import deletion
+    from federation.admin import holds
     from federation.admin.host import on_host
     from federation.cli import output, removals, screen
 
-    limit = seconds(timeout)
-    with output.progress(f"Finding what is held in {name}"):
-        held = on_host(path, context, system_namespace, lambda h: approval.review(h, name, limit))
+    removals.require_scope(name, namespace)
+    limit, target = seconds(timeout), (path, context, system_namespace)
+    scope = removals.scope(name, namespace)
+
+    async def review(host: "Host") -> list[holds.Held]:
+        if name and not namespace:
+            return await approval.review(host, name, limit)
+        return await holds.find(host, namespace, name)
+
+    with output.progress(f"Finding what is held in {scope}"):
+        held = on_host(*target, review)
     if not held:
-        return output.say(f"No removal is held in {name}.")
-    removals.show([deletion(tie.found) for tie in held])
-    output.say(f"Held in {name}: {len(held)} to delete.{' (dry run)' * dry_run}")
+        return output.say(f"No removal is held in {scope}.")
+    removals.show_held(held, "delete")
+    ready = [each for each in held if not each.obstacle]
+    output.say(f"Held in {scope}: {len(ready)} to delete.{' (dry run)' * dry_run}")
     if dry_run:
         return
+    if not ready:
+        raise UserError("none of them can go now; lift what keeps them, then run this again")
     if not yes:
-        removals.confirm(f"Delete them from {name}?")
+        removals.confirm(f"Delete them from {name or 'their members'}?")
 
-    async def let_go(host: "Host") -> list[approval.Tie]:
-        shown = {tie.uid for tie in held}
+    async def let_go(host: "Host") -> dict[str, str]:
         with screen.activity("Approving") as tell:
-            return await approval.approve(host, name, shown, limit, lambda n: tell(f"{n} to go"))
 
-    left = on_host(path, context, system_namespace, let_go)
-    output.say(f"Removed from {name}: {len(held) - len(left)}.")
-    for tie in left:
-        output.say(f"{tie.found.full_name} is still there: {tie.state}", stderr=True)
+            def progress(count: int) -> None:
+                tell(f"{count} to go")
+
+            if namespace:
+                return await holds.approve(host, namespace, ready, limit, progress)
+            return await approval.approve(host, scope, held, limit, progress)
+
+    left = on_host(*target, let_go)
+    output.say(f"Removed from {scope}: {len(ready) - len(left)}.")
+    for copy, why in left.items():
+        output.say(f"{copy} is still there: {why}", stderr=True)
     if left:
         raise UserError(f"{len(left)} did not go, and no approval is left; see `federation doctor`")

@@ -1,14 +1,15 @@
 """What the overview and the details both show."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from federation.admin.feed import Found
+from federation.admin.holds import Held, held_in, remedy_for
 from federation.admin.scene import Scene
 from federation.api.federated import ClusterEntry, Health, State
 from federation.api.rollout import Phase
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block
-from federation.plan.budget import held_by_budget
 from federation.plan.words import some_of
 
 FINE = "ok", Health.READY, Phase.COMPLETE
@@ -44,12 +45,27 @@ def alerts_for(scene: Scene, resources: list[Found]) -> list[Block]:
         alerts.append(f"This control plane manages only namespace {only}; use -n {only}.")
     if scene.settings.config.paused:
         alerts.append("The whole federation is paused (spec.paused in the KubeFedConfig).")
-    for name, cluster in (scene.members or {}).items():
-        if hold := cluster.status.held_removals:
-            here = [found.name for found in resources if held_by_budget(found.entry(name))]
-            elsewhere = " and others" if len(here) < hold.count else ""
-            among = f" ({some_of(here)}{elsewhere})" if here else ""
-            alerts.append(f"Removals held in {name}: {hold.count}{among}.")
-            alerts.append(f"  Undo the change, or review them with `federation approve {name}`.")
+    alerts += _holds(scene, resources)
     lines: list[Block] = [[styled(alert, "yellow")] for alert in alerts]
     return [[], *lines] if lines else []
+
+
+def _holds(scene: Scene, resources: list[Found]) -> Iterator[str]:
+    """A tenant, who may not read the members, is told of those in its own resources."""
+    here: dict[str, list[Held]] = {}
+    for found in resources:
+        for each in held_in(found, None):
+            here.setdefault(each.entry.name, []).append(each)
+    totals = {name: len(held) for name, held in here.items()}
+    for name, cluster in (scene.members or {}).items():
+        if hold := cluster.status.held_removals:
+            totals[name] = hold.count
+    for name, count in sorted(totals.items()):
+        held = here.get(name, [])
+        elsewhere = " and others" if len(held) < count else ""
+        among = f" ({some_of([each.found.name for each in held])}{elsewhere})" if held else ""
+        homes = {each.found.resource.metadata.namespace for each in held}
+        narrow = len(homes) == 1 and all(homes) and (elsewhere or scene.members is None)
+        remedy = remedy_for(held, f"{name} -n {min(homes)}" if narrow else name)
+        yield f"Removals held in {name}: {count}{among}."
+        yield f"  {remedy[0].upper()}{remedy[1:]}."

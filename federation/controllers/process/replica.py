@@ -158,9 +158,11 @@ class Replica:
         for resource in CLUSTERS, TYPE_CONFIGS, SECRETS:
             path = resource.path(namespace)
             await client.request("GET", path, {"limit": "1"}, accept=METADATA_LIST, timeout=10)
-        # KubeFed's schemas would silently drop the status fields in which holds are recorded.
-        if b'"heldRemovals"' not in (await client.get(CRDS, ("", CLUSTERS.name)) or b""):
-            raise _NotUpgraded("the host still has KubeFed's CRDs; run `federation install`")
+        # Older schemas would silently drop the status fields in which holds are recorded.
+        if b'"deletionBudget"' not in (await client.get(CRDS, ("", CLUSTERS.name)) or b""):
+            raise _NotUpgraded(
+                "the host's CRDs are KubeFed's or an older release's; run `federation install`"
+            )
         config = await load_config(client, namespace, options.default_scope, options.wanted_config)
         leadership = self._elect(config)
         await leadership.check()

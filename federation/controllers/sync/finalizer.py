@@ -6,17 +6,19 @@ import msgspec
 import structlog
 
 from federation.api import markers
-from federation.api.federated import Reason
+from federation.api.federated import Federated, Reason
 from federation.controllers.sync.failures import describe
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.planner import dispatch
 from federation.controllers.sync.state import Entry, FederatedType, Ref
+from federation.controllers.versions import delete_record, has_lost_owner
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.tasks import FreshRead
 from federation.objects import CRDS, NAMESPACES, Metadata, Object, Resource
 from federation.plan.contents import went_with
-from federation.plan.decision import UNTOUCHED, Decision, Problem
+from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem
+from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES
 
 log = structlog.get_logger()
 _objects = msgspec.json.Decoder(Object)
@@ -34,8 +36,10 @@ class Admission:
         resource = entry.resource
         try:
             if resource.deleting:
-                if entry.api_going is None:
-                    entry.api_going = await self._api_going(kind, resource.metadata)
+                if entry.deleted_with is None:
+                    if await self._must_orphan(kind, entry):
+                        return await self._orphan(kind, resource)
+                    entry.deleted_with = await self._deleted_with(kind, resource.metadata)
             elif not resource.has_finalizer:
                 await set_finalizers(
                     hub, kind, entry, [*resource.metadata.finalizers, markers.FINALIZER]
@@ -47,16 +51,34 @@ class Admission:
             return
         hub.replan(kind, [key])
 
-    async def _api_going(self, kind: FederatedType, resource: Metadata) -> bool:
-        """Removing the API deletes its resources too, but is no order to delete the workloads."""
-        holders = [(CRDS, kind.federated.name)]
+    async def _must_orphan(self, kind: FederatedType, entry: Entry) -> bool:
+        """Whether `--cascade=orphan` was given, and is not yet recorded in the annotation."""
+        metadata = entry.resource.metadata
+        if metadata.annotations.get(markers.ORPHAN, "").lower() == "true":
+            return False
+        if entry.orphaning or markers.ORPHAN_FINALIZER in metadata.finalizers:
+            return True
+        # The garbage collector soon takes its finalizer off, but it leaves this trace.
+        return entry.orphaning is None and await has_lost_owner(self._hub, kind, entry.resource.key)
+
+    async def _orphan(self, kind: FederatedType, resource: Federated) -> None:
+        """The watch brings the annotation, and with it the resource's next turn."""
+        marks = {"uid": resource.metadata.uid, "annotations": {markers.ORPHAN: "true"}}
+        patch = {"metadata": marks}
+        await self._hub.host.patch(kind.federated, resource.key, patch, accept=METADATA)
+        await delete_record(self._hub, kind, resource.key)
+
+    async def _deleted_with(self, kind: FederatedType, resource: Metadata) -> DeletedWith:
+        holders = {(CRDS, kind.federated.name): DeletedWith.API}
         if resource.namespace == self._hub.settings.system_namespace:
-            holders.append((NAMESPACES, resource.namespace))
-        for holder in holders:
+            holders[NAMESPACES, resource.namespace] = DeletedWith.API
+        elif resource.namespace and kind.name in (*VOLUME_TYPES, STATEFUL_SETS):
+            holders[NAMESPACES, resource.namespace] = DeletedWith.NAMESPACE
+        for holder, deleted_with in holders.items():
             found = await self._read(*holder)
             if found is None or went_with(resource, found.metadata):
-                return True
-        return False
+                return deleted_with
+        return DeletedWith.NOTHING
 
     async def _read(self, type_: Resource, name: str) -> Object | None:
         if (type_, name) not in self._reads:

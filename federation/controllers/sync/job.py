@@ -7,7 +7,7 @@ import structlog
 from federation.api.federated import State
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.session import Session
-from federation.controllers.sync.state import Entry, FederatedType, Slot
+from federation.controllers.sync.state import Entry, FederatedType, Labels, Slot
 from federation.kube.informer import Informer
 from federation.objects import Key
 from federation.plan.copies import Copy, may_delete
@@ -28,6 +28,7 @@ class Job:
     """The copy's."""
     cache: Informer[Copy] | None
     """None unless it is synced."""
+    labels: Labels
     failure: State = State.RETRIEVAL_FAILED
     """What to report if the request under way fails."""
 

@@ -18,6 +18,7 @@ from federation.controllers.sync.state import (
     DONE,
     Entry,
     FederatedType,
+    Labels,
     Outcome,
     Ref,
     Slot,
@@ -47,6 +48,7 @@ class Lane:
     def __init__(self, hub: Hub, member: Member, witness: Witness) -> None:
         self.name = member.name
         self.member = member
+        self.labels: Labels = []
         self.session: Session | None = None
         self.queue = WorkQueue[Ref](f"member/{self.name}", NEAR, namespace_of)
         self.holds = Holds(hub, self)
@@ -120,7 +122,7 @@ class Lane:
 
     def assign(self, ref: Ref, backlog: bool = False) -> None:
         """The resource has a new intent for this member, or is no more."""
-        self.holds.reconsider()
+        self.holds.note(ref)
         if self.session:
             self.queue.add(ref, backlog)
 
@@ -187,11 +189,13 @@ class Lane:
             self._hub.courtesy.notice_burst()
         cache = self.cache(kind) if self.knows(kind) else None
         intent = slot.intent
-        job = Job(self._hub, session, kind, entry, slot, intent, copy_key(key, kind.target), cache)
+        key = copy_key(key, kind.target)
+        job = Job(self._hub, session, kind, entry, slot, intent, key, cache, self.labels)
         self._hub.turns_under_way += 1
         try:
             if isinstance(intent, Write):
-                outcome = await (compare if intent.paused else write)(job, intent)
+                writing = compare(job, intent) if intent.paused else write(job, intent, self.holds)
+                outcome = await writing
             else:
                 outcome = await remove(job, intent, self.holds, self._witness)
         except (KubeError, asyncio.CancelledError) as error:
@@ -226,11 +230,12 @@ class Lane:
             self.queue.add_after(ref, outcome.recheck_in)
         if outcome.state is State.PROPAGATING:
             return
-        if outcome.gone:
+        if outcome.state is State.OK:
+            slot.hold, slot.recreation, slot.may_remove = None, None, ""
             self.holds.reconsider()
-            if not entry.resource.deleting:
-                entry.slots.pop(self.name, None)
-                entry.record_outdated |= bool(slot.fingerprint)
+        if outcome.gone and not entry.resource.deleting:
+            entry.slots.pop(self.name, None)
+            entry.record_outdated |= bool(slot.fingerprint)
         if slot.pending or slot.outcome != outcome or entry.record_outdated:
             if outcome.retry and slot.outcome != outcome:
                 fields = {"cluster": self.name, "type": kind.name, "key": key}

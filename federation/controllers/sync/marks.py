@@ -9,7 +9,6 @@ from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import SOON, Outcome
 from federation.kube.client import METADATA
 from federation.objects import Json
-from federation.plan.budget import INHERITED
 from federation.plan.copies import Copy, observe, read_live
 
 
@@ -22,7 +21,7 @@ def left_by_kubefed(job: Job, copy: Copy) -> bool:
     if copy.stamp:
         # It was ours until KubeFed took over for a while, which drops our label but not our stamp.
         return job.may_delete(msgspec.structs.replace(copy, labelled=True))
-    return adopting and job.slot.selected_by == INHERITED
+    return adopting and job.slot.inherited
 
 
 async def claim(job: Job, copy: Copy) -> Copy:

@@ -2,15 +2,16 @@
 
 import time
 
-from federation.api.federated import Federated, State
+from federation.api import markers
+from federation.api.federated import INHERITED, Federated, State
 from federation.controllers import metrics
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Entry, FederatedType, Outcome, Ref, Slot
 from federation.objects import Key, Resource
-from federation.plan.budget import INHERITED
 from federation.plan.decide import decide
-from federation.plan.decision import Decision, Situation
-from federation.plan.intents import Hold, Remove
+from federation.plan.decision import Decision, DeletedWith, Situation
+from federation.plan.held import outlasts
+from federation.plan.intents import Hold, Intent, Remove, Write
 from federation.plan.merge import Schema
 from federation.plan.status import needs_replanning
 
@@ -27,6 +28,8 @@ def resource_changed(
         entry = None
     if new and entry:
         before, entry.resource = entry.resource, new
+        if new.deleting and not before.deleting and kind.resources.synced:
+            entry.orphaning = markers.ORPHAN_FINALIZER in new.metadata.finalizers
         if _essence(before) == _essence(new):
             if bytes(before.status) != bytes(new.status):
                 _status_changed(hub, (kind, key), entry, before)
@@ -78,7 +81,7 @@ async def plan(hub: Hub, ref: Ref) -> None:
     if entry is None or _namespaces_unknown(hub, kind):
         return
     resource = entry.resource
-    unchecked = resource.deleting and entry.api_going is None
+    unchecked = resource.deleting and entry.deleted_with is None
     if unchecked or (kind.enabled and not resource.deleting and not resource.has_finalizer):
         hub.admissions.add(ref)
         return
@@ -121,7 +124,7 @@ def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
         adopt=settings.config.sync_controller.adopt_resources == "Enabled",
         sharded=settings.config.sharding == "Enabled",
         enabled=kind.enabled,
-        api_going=bool(entry.api_going),
+        deleted_with=entry.deleted_with or DeletedWith.NOTHING,
         paused=settings.config.paused,
         paused_members=hub.paused_members,
         has_preference=hub.preference(ref) is not None,
@@ -139,8 +142,8 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
     entry.decided_generation, entry.planned_at = resource.metadata.generation, time.monotonic()
     clearing = resource.deleting and not isinstance(decision.otherwise, Hold)
     for name, lane in hub.lanes.items():
-        intent = decision.intent_for(name)
         slot, news = entry.slots.get(name), True
+        intent = decision.intent_for(name, relabelled=slot is None or slot.labels != lane.labels)
         if slot is None:
             wanted = name in decision.intents or (resource.deleting and name in decision.selected)
             on_record = wanted or lane.holds_copy(ref)
@@ -148,15 +151,14 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
                 continue
             slot = entry.slots[name] = Slot(intent, on_record=on_record)
         elif slot.intent != intent:
-            slot.intent, slot.outcome, slot.pending = intent, None, True
-            if not isinstance(intent, Remove):
-                slot.may_remove, slot.waiting_since = "", 0
+            _change_intent(slot, intent)
         else:
-            # An edit can turn a held removal into one that needs no approval.
-            news = first or (edited and isinstance(intent, Remove))
-        # An inherited copy stays inherited until we have stamped it.
-        if name in decision.intents and slot.selected_by != INHERITED:
-            slot.selected_by = decision.placement_digest
+            # The resource may have gained an approval, or reached the generation of its copy.
+            news = first or slot.hold is not None or (edited and isinstance(intent, Remove))
+        if isinstance(intent, Write) and slot.has_written(intent):
+            slot.labels = lane.labels
+        if slot.hold and not outlasts(slot.hold, intent, resource, name in decision.selected):
+            slot.hold = None
         if news:
             lane.assign(ref, backlog=slot.outcome is not None or not edited)
     if decision.ignored_finalizers and resource.read_status().observed_generation == 0:
@@ -165,17 +167,23 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
     hub.report(ref, entry)
 
 
+def _change_intent(slot: Slot, intent: Intent) -> None:
+    if not (isinstance(slot.intent, Remove) and isinstance(intent, Remove)):
+        slot.may_remove, slot.waiting_since, slot.takes_claims = "", 0, None
+    slot.intent, slot.outcome, slot.pending, slot.recreation = intent, None, True, None
+
+
 def _recall(hub: Hub, entry: Entry, decision: Decision) -> None:
     """Starts from what the host remembers, so that a restart neither writes nor forgets."""
     resource = entry.resource
     status = resource.read_status()
     generation = resource.metadata.generation
     inherited = status.observed_generation > 0 and not status.placement_digest
-    selected_by = INHERITED if inherited else status.placement_digest
     for cluster in status.clusters:
         if site := hub.sites.get(cluster.name):
             slot = entry.slots[site.lane] = Slot(decision.intent_for(site.lane))
-            slot.selected_by, slot.ran = cluster.selected_by or selected_by, cluster.ran
+            slot.inherited = inherited or cluster.selected_by == INHERITED
+            slot.ran, slot.hold = cluster.ran, cluster.hold
             if status.observed_generation == generation and cluster.status in _STATES:
                 slot.outcome = Outcome(_STATES[cluster.status], cluster.message)
 
@@ -184,8 +192,7 @@ def _recall(hub: Hub, entry: Entry, decision: Decision) -> None:
     in_doubt = entry.found_finalized and unseen_specs > 0
     for name in hub.lanes if in_doubt else decision.selected if inherited else ():
         if name not in entry.slots and decision.may_have_copies:
-            entry.slots[name] = Slot(decision.intent_for(name))
-            entry.slots[name].selected_by = INHERITED if inherited else ""
+            entry.slots[name] = Slot(decision.intent_for(name), inherited=inherited)
 
     record = hub.records.pop(resource.metadata.uid, None)
     entry.has_record = record is not None

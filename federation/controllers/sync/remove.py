@@ -6,24 +6,27 @@ import msgspec
 import structlog
 
 from federation.api import markers
-from federation.api.federated import State
+from federation.api.federated import Cause, State
 from federation.controllers import metrics
 from federation.controllers.sync import marks
 from federation.controllers.sync.cascade import check_contents
 from federation.controllers.sync.holds import Holds
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.job import Job
+from federation.controllers.sync.removals import counted_as
 from federation.controllers.sync.session import Session
 from federation.controllers.sync.state import GONE, SOON, FederatedType, Outcome
 from federation.controllers.sync.witness import Witness
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.objects import Json, Object, Resource
+from federation.plan.budget import Removal
 from federation.plan.contents import is_container
 from federation.plan.copies import Copy, is_ours, observe, read_live, release_patch
 from federation.plan.intents import Release, Remove, Write
 from federation.plan.names import is_namespace, is_reserved, resource_key
 from federation.plan.recreate import may_recreate
+from federation.plan.volumes import STATEFUL_SETS, StatefulSet
 
 log = structlog.get_logger()
 
@@ -116,10 +119,13 @@ async def _remove(
     if copy.terminating:
         return _finalizing(job, copy.finalizers)
     if not job.may_delete(copy):
-        if intent.ordered:
+        if intent.cause.ordered:
             return await _let_go(job, copy, "it is from a later generation")
         return Outcome(State.REMOVAL_HELD, _AHEAD)
-    if held := holds.permit(job, copy):
+    if job.kind.name == STATEFUL_SETS:
+        await _read_claim_policy(job)
+    removal = counted_as((job.kind, job.entry.resource.key), job.slot, intent, copy.uid)
+    if held := holds.permit(job, removal):
         return await marks.reveal(job, copy) if marks.is_hidden(job, copy) else held
     if is_container(job.kind.target):
         match await check_contents(job):
@@ -127,9 +133,19 @@ async def _remove(
                 return await _let_go(job, copy, reason)
             case Outcome() as waiting:
                 return waiting
-    if not intent.ordered and not await witness.confirms(job):
+    if not intent.cause.ordered and not await witness.confirms(job):
         return SOON
     return SOON if job.superseded else await _delete(job, copy, intent.options)
+
+
+async def _read_claim_policy(job: Job) -> None:
+    """The member's copy decides, since an override or a webhook may have changed the template."""
+    resource = job.session.address(job.kind.target)
+    live = await job.session.client.read(resource, job.key, StatefulSet)
+    takes_claims = live is not None and live.takes_claims
+    if takes_claims and job.slot.takes_claims is False:
+        job.slot.may_remove = ""
+    job.slot.takes_claims = takes_claims
 
 
 async def _delete(job: Job, copy: Copy, options: Json) -> Outcome:
@@ -168,8 +184,8 @@ def _finalizing(job: Job, finalizers: tuple[str, ...]) -> Outcome:
     return Outcome(State.WAITING_FOR_REMOVAL, message, retry=job.cache is None)
 
 
-async def delete_to_recreate(job: Job, intent: Write, copy: Copy, refused: ApiError) -> bool:
-    """After a refused update, deletes the copy if a new one would be accepted in its place."""
+async def can_recreate(job: Job, intent: Write, copy: Copy, refused: ApiError) -> bool:
+    """After a refused update, whether a new copy is allowed and would be accepted in its place."""
     if not may_recreate(intent, job.entry.resource.metadata, copy, refused.code, refused.message):
         return False
     try:
@@ -177,13 +193,31 @@ async def delete_to_recreate(job: Job, intent: Write, copy: Copy, refused: ApiEr
         await job.session.client.create(intent.body.resource, job.key[0], body, {"dryRun": "All"})
     except ApiError as error:
         # The name is checked last, so a conflict means that all else is in order.
-        if error.reason == "AlreadyExists" and not job.superseded:
-            # A StatefulSet may own its volume claims. The new one adopts them, and the pods.
-            policy = "Orphan" if job.kind.name == "statefulsets.apps" else "Background"
-            await _delete(job, copy, {"propagationPolicy": policy})
-            job.announce("RecreateInCluster", "is recreating the copy for an immutable field")
-            return True
+        return error.reason == "AlreadyExists"
     return False
+
+
+async def delete_to_recreate(job: Job, copy: Copy, holds: Holds) -> Outcome:
+    slot, decision = job.slot, job.entry.decision
+    if job.superseded or decision is None:
+        return SOON
+    relabelled = slot.labels != job.labels
+    if relabelled or not decision.rolling_back:
+        cause = Cause.MEMBER_LABELS if relabelled else Cause.RESOURCE_EDITED
+        slot.recreation = Removal(copy.uid, job.entry.resource.key[0], cause, recreate=True)
+        if held := holds.permit(job, slot.recreation):
+            return held
+    # A StatefulSet may own its volume claims. The new one adopts them, and the pods.
+    policy = "Orphan" if job.kind.name == STATEFUL_SETS else "Background"
+    try:
+        await _delete(job, copy, {"propagationPolicy": policy})
+    except ApiError as error:
+        if error.code == 409:
+            return SOON
+        raise
+    job.announce("RecreateInCluster", "is recreating the copy for an immutable field")
+    slot.written, slot.ran, slot.recreation = None, "", None
+    return SOON
 
 
 async def release_stray(hub: Hub, session: Session, kind: FederatedType, copy: Copy) -> bool:

@@ -13,7 +13,6 @@ from federation.kube.client import METADATA
 from federation.kube.errors import ApiError
 from federation.kube.transport import JSON
 from federation.objects import CRDS, Json
-from federation.plan.budget import INHERITED
 from federation.plan.copies import Copy, observe, read_live
 from federation.plan.intents import Write
 from federation.plan.managers import PATCHER
@@ -97,7 +96,8 @@ def accept(job: Job, intent: Write, copy: Copy) -> Outcome:
     if slot.fingerprint != copy.fingerprint:
         slot.fingerprint, entry.record_outdated = copy.fingerprint, True
         slot.version = copy.version
-    if slot.selected_by == INHERITED and entry.decision:
-        slot.selected_by = entry.decision.placement_digest if slot.intent is intent else ""
+    slot.inherited = False
+    if not job.superseded:
+        slot.labels = job.labels
     slot.written, slot.ran = intent.body, intent.body.runs_once
     return truce.verdict(job, intent)

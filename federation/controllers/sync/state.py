@@ -4,14 +4,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from federation.api.federated import Federated, Schedule, State
+from federation.api.federated import Federated, RemovalHold, Schedule, State
 from federation.api.typeconfig import TypeConfig
 from federation.controllers.sync.fight import Fight
 from federation.kube.informer import Informer
 from federation.objects import Key
-from federation.plan.decision import Decision
+from federation.plan.budget import Removal
+from federation.plan.decision import Decision, DeletedWith
 from federation.plan.intents import Body, Intent, Write
 from federation.plan.readiness import has_status
+
+Labels = list[dict[str, str]]
+"""A member's labels, under each of its names."""
 
 
 class Outcome(msgspec.Struct, frozen=True, gc=False):
@@ -39,7 +43,10 @@ class Slot:
     pending: bool = True
     on_record: bool = True
     """False while we are only making sure, of a member that we have no reason to suspect."""
-    selected_by: str = ""
+    inherited: bool = False
+    """KubeFed may have left a copy here that we have not stamped."""
+    labels: Labels | None = None
+    """The member's, when the copy was last known to be right."""
     fingerprint: str = ""
     """Of the copy when it was last known to be right."""
     version: str = ""
@@ -49,6 +56,11 @@ class Slot:
     ran: str = ""
     may_remove: str = ""
     """The uid of the copy that the deletion budget has let go."""
+    hold: RemovalHold | None = None
+    recreation: Removal | None = None
+    """Set while the intent can be met only by deleting the copy first."""
+    takes_claims: bool | None = None
+    """For a StatefulSet that is to go, once it has been read."""
     waiting_since: float = 0
     lost_create: bool = False
     """A create went unanswered, so the copy may yet appear."""
@@ -79,8 +91,10 @@ class Entry:
     decided_generation: int = 0
     stale: bool = True
     """Something has changed since the decision was made."""
-    api_going: bool | None = None
+    deleted_with: DeletedWith | None = None
     """Known once a deletion has been checked against the host."""
+    orphaning: bool | None = None
+    """Whether it was deleted with `--cascade=orphan`. None unless we watched that happen."""
     slots: dict[str, Slot] = field(default_factory=dict)
     planned_at: float = 0
     has_record: bool = False

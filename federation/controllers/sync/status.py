@@ -6,7 +6,7 @@ import msgspec
 import structlog
 
 from federation.api import markers
-from federation.api.federated import ClusterEntry, Health, Reason, State, Status
+from federation.api.federated import INHERITED, ClusterEntry, Health, Reason, State, Status
 from federation.controllers.rollouts import Rollouts, health_in
 from federation.controllers.sync.collect import Collector
 from federation.controllers.sync.failures import describe
@@ -19,7 +19,6 @@ from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.events import timestamp
 from federation.objects import Json, Object
-from federation.plan.decision import UNKNOWN_PLACEMENT
 from federation.plan.intents import Hold, Write
 from federation.plan.status import PROPAGATION, needs_replanning, summarize
 
@@ -109,7 +108,7 @@ class Reporter:
 
     def _finished(self, entry: Entry) -> bool:
         lanes = self._hub.lanes
-        checked = entry.resource.deleting and entry.api_going is not None
+        checked = entry.resource.deleting and entry.deleted_with is not None
         return checked and all(_is_clean(slot, lanes[name]) for name, slot in entry.slots.items())
 
     async def _finish(self, ref: Ref, entry: Entry) -> None:
@@ -146,14 +145,14 @@ class Reporter:
         decision, slot = entry.decision, entry.slots[lane.name]
         assert decision
         state, message = state_of(entry, slot, lane)
-        selected_by = slot.selected_by or UNKNOWN_PLACEMENT
         cluster = ClusterEntry(
             lane.name,
             state.value,
             message,
             self._collector.remote_status(ref, lane, before),
             slot.ran,
-            "" if selected_by == decision.placement_digest else selected_by,
+            INHERITED if slot.inherited else "",
+            hold=slot.hold,
         )
         if decision.reports_health and lane.name in decision.selected:
             unchanged = slot.outcome is not None and current and before.status == state

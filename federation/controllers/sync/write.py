@@ -6,8 +6,9 @@ from federation.api.federated import State
 from federation.controllers import metrics
 from federation.controllers.sync import pruned, send, truce
 from federation.controllers.sync.adopt import take_ownership
+from federation.controllers.sync.holds import Holds
 from federation.controllers.sync.job import Job
-from federation.controllers.sync.remove import delete_to_recreate
+from federation.controllers.sync.remove import can_recreate, delete_to_recreate
 from federation.controllers.sync.state import DONE, SOON, Outcome
 from federation.kube.client import CREATE_ONLY, METADATA
 from federation.kube.errors import ApiError
@@ -31,7 +32,14 @@ _NOT_YET = Outcome(State.PROPAGATING)
 _TYPE_GOING = Outcome(State.TYPE_NOT_SERVED, "its CRD is being deleted in the member", retry=True)
 
 
-async def write(job: Job, intent: Write) -> Outcome:
+class _Immutable(Exception):
+    """The update was refused, and a new copy would be accepted."""
+
+    def __init__(self, copy: Copy) -> None:
+        self.copy = copy
+
+
+async def write(job: Job, intent: Write, holds: Holds) -> Outcome:
     catalog = job.session.catalog
     if lack := catalog.lacks(intent.body.resource):
         return Outcome(lack.state, lack.message, retry=True)
@@ -41,6 +49,8 @@ async def write(job: Job, intent: Write) -> Outcome:
         return Outcome(State.CACHED_RETRIEVAL_FAILED, str(error)) if error else _NOT_YET
     try:
         return await _from_cache(job, intent) or await _from_live_reads(job, intent)
+    except _Immutable as refused:
+        return await delete_to_recreate(job, refused.copy, holds)
     except ApiError as error:
         if error.missing_type:
             catalog.expect_change(soon=True)
@@ -171,9 +181,8 @@ async def _update(
             job, intent, intent.encode(copy.preconditions), "update", repair, force
         )
     except ApiError as error:
-        if intent.recreate and await delete_to_recreate(job, intent, copy, error):
-            job.slot.written, job.slot.ran = None, ""
-            return SOON
+        if intent.recreate and await can_recreate(job, intent, copy, error):
+            raise _Immutable(copy) from None
         raise
 
 

@@ -140,6 +140,13 @@ class Fleet:
     def patch_member(self, name, patch):
         return self.host.patch("KubeFedCluster", SYSTEM, name, patch)
 
+    def renew_budget(self, name):
+        """Forgets the member's recent removals, as ten minutes would."""
+        member = self.host.get("KubeFedCluster", SYSTEM, name)
+        if member["status"].get("deletionBudget", {}).get("spent"):
+            patch = {"status": {"deletionBudget": {"spent": None}}}
+            self.host.patch(member, patch, subresource="status")
+
     @contextmanager
     def away(self, name):
         """The controller cannot reach this member during the block, though the test can."""
@@ -218,6 +225,7 @@ class Fleet:
         for member in self.host.list("KubeFedCluster", SYSTEM):
             if (name := member["metadata"]["name"]) in self.clusters:
                 self.wait_ready(name)
+                self.renew_budget(name)
             else:
                 self.unjoin(name)
 

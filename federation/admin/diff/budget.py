@@ -1,0 +1,31 @@
+"""Which of the removals in a preview the deletion budget would hold."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from federation.admin.host import Host
+from federation.admin.scene import Scene
+from federation.api.cluster import BudgetStatus, Cluster
+from federation.plan.budget import Removal, foresee
+from federation.plan.contents import is_container
+
+
+async def would_be_held(host: Host, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
+    """The removals go by their resources' uids. The member's other copies and holds bear on it."""
+    scene = await Scene.whole(host)
+    await scene.feed.load()
+    going = {removal.uid for removal in removals}
+    held, copies = {}, 0
+    for found in scene.feed.resources():
+        owner = found.resource.metadata
+        if entry := found.entry(member.metadata.name):
+            copies += owner.uid in going or not is_container(found.target)
+            if hold := entry.hold:
+                held[owner.uid] = Removal(
+                    owner.uid, owner.namespace, hold.cause, hold.data, hold.recreate
+                )
+    fresh = [removal for removal in removals if removal.uid not in held]
+    status = member.status.deletion_budget or BudgetStatus()
+    limits = scene.settings.config.deletion_budget
+    refused = foresee(status, fresh, held.values(), copies, limits, datetime.now(UTC))
+    return refused | set(removals).difference(fresh)

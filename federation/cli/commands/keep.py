@@ -1,0 +1,71 @@
+"""`federation keep`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from federation.api.durations import seconds
+from federation.api.markers import SYSTEM_NAMESPACE
+from federation.cli.options import (
+    DryRun,
+    HeldIn,
+    HeldNamespace,
+    HostContext,
+    Kubeconfig,
+    SystemNamespace,
+    Timeout,
+)
+from federation.errors import UserError
+
+if TYPE_CHECKING:
+    from federation.admin.host import Host
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(keep)
+
+
+def keep(
+    name: HeldIn = None,
+    namespace: HeldNamespace = None,
+    dry_run: DryRun = False,
+    timeout: Timeout = "2m",
+    path: Kubeconfig = None,
+    context: HostContext = None,
+    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+) -> None:
+    """Keep the held copies of resources that were deleted by mistake.
+
+    Their copies keep running in every member, without our label, and the resources go. Apply the
+    manifests again afterwards, and the copies are adopted.
+
+    \b
+    federation keep -n shop
+    federation keep paris
+    """
+    from federation.admin import holds
+    from federation.admin.host import on_host
+    from federation.cli import output, removals, screen
+
+    removals.require_scope(name, namespace)
+    limit, target = seconds(timeout), (path, context, system_namespace)
+    held = on_host(*target, lambda host: holds.find(host, namespace, name))
+    deleted = [each for each in held if each.found.resource.deleting]
+    if others := len(held) - len(deleted):
+        output.say(f"Held for resources that still exist: {others}; undo the change to keep those.")
+    if not deleted:
+        return output.say(f"No deleted resource is held in {removals.scope(name, namespace)}.")
+    removals.show_held(deleted, "release")
+    if dry_run:
+        return output.say(f"To keep: {len(deleted)}. (dry run)")
+
+    async def release(host: "Host") -> dict[str, str]:
+        with screen.activity("Keeping") as tell:
+            return await holds.keep(host, namespace, deleted, limit, lambda n: tell(f"{n} to go"))
+
+    left = on_host(*target, release)
+    output.say(f"Kept: {len(deleted) - len(left)}. Apply the manifests again to adopt them.")
+    for copy, why in left.items():
+        output.say(f"{copy} is not released yet: {why}", stderr=True)
+    if left:
+        raise UserError(f"{len(left)} are not released yet; see `federation status`")
