@@ -33,6 +33,11 @@ def own_fleet(module_fleet):
     return fleet
 
 
+@pytest.fixture(autouse=True)
+def _whole_budget(own_fleet):
+    own_fleet.renew_budget("member1")
+
+
 def place(fleet, namespace, *names, label="region", **options):
     selector = {"matchExpressions": [{"key": label, "operator": "Exists"}]}
     wanted = [federated("ConfigMap", namespace, n, {}, selector=selector, **options) for n in names]
@@ -120,25 +125,6 @@ def test_approve_tells_the_budgets_hold_from_that_of_a_restored_host(own_fleet):
     assert listed(shown, namespace) == ["configmap/a", "configmap/b", "configmap/c"]
     assert copies(fleet, namespace) == ["newer"]
     fleet.host.delete(newer, wait=True)
-    withdraw(fleet, namespace)
-
-
-def test_a_pause_clears_a_hold_and_resuming_judges_the_set_again(own_fleet):
-    fleet, namespace = own_fleet, own_fleet.new_namespace()
-    fleet.host.patch(*MEMBER, labelled("third", "x"))
-    resources = place(fleet, namespace, "a", "b", "c", label="third")
-    fleet.host.patch(*MEMBER, labelled("third", None))
-    eventually(lambda: held(fleet), 3)
-    for verb, count in ("pause", 0), ("resume", 3), ("pause", 0):
-        fleet.cli("rollout", verb, "cluster/member1")
-        eventually(lambda: held(fleet), count)
-        assert copies(fleet, namespace) == ["a", "b", "c"]
-
-    fleet.host.patch(resources[0], placed_in("member1"))
-    fleet.observed(resources[0])
-    fleet.cli("rollout", "resume", "cluster/member1")
-    eventually(lambda: copies(fleet, namespace), ["a"])
-    fleet.host.delete(resources[0], wait=True)
     withdraw(fleet, namespace)
 
 

@@ -1,5 +1,6 @@
 """A host, its members and the controller."""
 
+import json
 from base64 import b64encode
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ from federation.sandbox import ClusterSpec, reserve_port
 from tests.e2e.harness.cluster import Cluster
 from tests.e2e.harness.commands import FEDERATION, run
 from tests.e2e.harness.controller import Controller
-from tests.e2e.harness.objects import SYSTEM, cluster_entry, condition, federated, unique
+from tests.e2e.harness.objects import SYSTEM, cluster_entry, condition, federated, plain, unique
 from tests.e2e.harness.waiting import TIMEOUT, eventually
 
 _LABELS = {"member1": {"region": "eu"}, "member2": {"region": "us"}}
@@ -173,6 +174,25 @@ class Fleet:
         self.host.patch("KubeFedConfig", SYSTEM, "kubefed", {"spec": spec})
         if self.controller.pid:
             self.controller.restart()
+
+    def tenant(self, namespace, folder, rights):
+        """A kubeconfig for a user with only these verbs on these federated types, there."""
+        name, rbac = unique("tenant"), "rbac.authorization.k8s.io/v1"
+        rules = [
+            {"apiGroups": ["types.kubefed.io"], "resources": [resource], "verbs": verbs}
+            for resource, verbs in rights.items()
+        ]
+        subjects, role = [{"kind": "User", "name": name}], {"kind": "Role", "name": name}
+        self.host.create(plain("Role", namespace, name, rbac, rules=rules))
+        self.host.create(
+            plain("RoleBinding", namespace, name, rbac, subjects=subjects, roleRef=role)
+        )
+        config = json.loads(
+            self.host.kubectl("config", "view", "--raw", "--minify", "-ojson").stdout
+        )
+        config["users"][0]["user"]["as"] = name
+        (folder / name).write_text(json.dumps(config))
+        return folder / name
 
     def new_controller(self):
         """One more Controller, not started. It is stopped after the test."""

@@ -1,4 +1,4 @@
-"""The deletion budget: one slip must not empty a cluster."""
+"""Promise 12: no single slip empties a member or destroys data."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from tests.e2e.harness import (
     MANAGED,
     SYSTEM,
     annotated,
+    cluster_entry,
     consistently,
     eventually,
     federated,
@@ -15,163 +16,373 @@ from tests.e2e.harness import (
 )
 
 APPROVE = "federation.k8s.io/approve-removals"
+RECREATE = "federation.k8s.io/recreate"
+CLAIM = "PersistentVolumeClaim"
+CLAIM_SPEC = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+PROD = {"env": "prod"}
+TYPES = "ConfigMap", "Secret", CLAIM, "StatefulSet", "Namespace"
 
 
-class Slip:
-    """ConfigMaps that are in member1 for as long as it has a certain label."""
+@pytest.fixture(scope="module")
+def own_fleet(module_fleet):
+    """The budget depends on all that a member holds, so no other test's copies may be there."""
+    fleet = module_fleet(members=1)
+    fleet.cli("enable", "persistentvolumeclaims")
+    fleet.cli("enable", "statefulsets.apps")
+    return fleet
 
-    def __init__(self, fleet, namespace):
-        self.fleet, self.namespace, self.member = fleet, namespace, fleet.member1
-        self.relabel("yes")
+
+@pytest.fixture
+def site(own_fleet):
+    site = Site(own_fleet)
+    yield site
+    site.clear()
+
+
+class Site:
+    """member1, with the label env=prod, and resources that select it by that."""
+
+    def __init__(self, fleet):
+        self.fleet, self.host, self.member = fleet, fleet.host, fleet.member1
+        self.relabel("prod")
+        self.namespace = self.new_namespace()
+        self._limits = None
+
+    def new_namespace(self):
+        return self.fleet.new_namespace(clusters=["member1"])
+
+    def limit(self, **limits):
+        self._limits = limits
+        self.fleet.configure(deletionBudget=limits)
 
     def relabel(self, value):
-        self.fleet.patch_member("member1", labelled(self.namespace, value))
+        self.fleet.patch_member("member1", labelled("env", value))
 
-    def resource(self, name, kind="ConfigMap", template=None):
-        return federated(kind, self.namespace, name, template, selector={self.namespace: "yes"})
+    def resource(self, name, kind="ConfigMap", template=None, namespace=None, **options):
+        namespace = namespace or self.namespace
+        return federated(kind, namespace, name, template, selector=PROD, **options)
 
-    def place(self, count):
-        return self.fleet.propagate(*(self.resource(f"app-{n}") for n in range(count)))
+    def place(self, count, namespace=None, **options):
+        wanted = [self.resource(f"app-{n}", namespace=namespace, **options) for n in range(count)]
+        return [self.fleet.propagated(each) for each in list(map(self.host.create, wanted))]
+
+    def place_claim(self, namespace=None):
+        return self.fleet.propagate(self.resource("data", CLAIM, {"spec": CLAIM_SPEC}, namespace))
+
+    def place_bystanders(self, count):
+        """So that the test's own copies are not most of the member's."""
+        wanted = [federated("Secret", self.namespace, f"s-{n}") for n in range(count)]
+        for each in list(map(self.host.create, wanted)):
+            self.fleet.propagated(each)
 
     def copies(self):
-        return len(self.member.list("ConfigMap", self.namespace, labelSelector=MANAGED))
+        return len(self.member.list("ConfigMap", labelSelector=MANAGED))
 
     def held(self):
-        return self.fleet.host.get("KubeFedCluster", SYSTEM, "member1")["status"].get(
-            "heldRemovals"
-        )
+        return self.host.get("KubeFedCluster", SYSTEM, "member1")["status"].get("heldRemovals")
 
     def wait_held(self, count):
         eventually(lambda: self.held()["count"], count)
         return self.held()["token"]
 
+    def hold_of(self, resource):
+        return eventually(lambda: cluster_entry(self.host.get(resource), "member1")["hold"])
+
     def approve(self, token):
         self.fleet.patch_member("member1", annotated(APPROVE, token))
 
+    def judged(self):
+        """Returns once the member's budget has judged all that was waiting."""
+        probe = self.fleet.propagate(federated("Secret", self.new_namespace(), "probe"))
+        self.host.patch(probe, placed_in())
+        self.fleet.propagated(probe)
 
-@pytest.fixture
-def slip(fleet, namespace):
-    return Slip(fleet, namespace)
+    def clear(self):
+        fleet = self.fleet
+        if self._limits:
+            default = {"indirectRemovals": 25, "directRemovalsPerMinute": None}
+            fleet.configure(deletionBudget=default)
+        if not fleet.controller.pid:
+            fleet.controller.start()
+        fleet.patch_member("member1", {"metadata": {"annotations": None}})
+        for kind in TYPES:
+            for resource in self.host.list(f"Federated{kind}"):
+                self.host.patch(resource, annotated("kubefed.io/orphan", "true"))
+                self.host.delete(resource)
+        eventually(lambda: [r for k in TYPES for r in self.host.list(f"Federated{k}")], [])
+        eventually(self.held, None)
+        fleet.renew_budget("member1")
 
 
-def test_a_slip_is_held_told_of_and_undone_with_nothing_touched(fleet, namespace, slip):
-    resources = slip.place(26)
-    other = fleet.propagate(federated("Secret", namespace, "other"))
-    audit = fleet.member1.audit()
-    slip.relabel("typo")
+def test_promise_12_a_slip_is_held_told_of_and_undone_with_nothing_touched(site):
+    fleet, namespace = site.fleet, site.namespace
+    resources = site.place(26)
+    site.place_bystanders(30)
+    audit = site.member.audit()
+    site.relabel("typo")
 
-    slip.wait_held(26)
-    assert (
-        "federation approve"
-        in fleet.cluster_status(resources[0], "member1", "RemovalHeld")["message"]
-    )
+    site.wait_held(26)
+    entry = fleet.cluster_status(resources[0], "member1", "RemovalHeld")
+    assert "federation approve" in entry["message"] and entry["hold"]["cause"] == "MemberLabels"
     assert fleet.controller.metric("federation_held_removals", cluster="member1") == 26
     member = fleet.host.get("KubeFedCluster", SYSTEM, "member1")
     eventually(lambda: "26 removals" in str(fleet.host.events(member)["RemovalsHeld"]))
 
     # Creates, updates and explicit orders go on meanwhile.
-    fleet.propagate(federated("Secret", namespace, "new"))
+    other = fleet.propagate(federated("Secret", namespace, "new"))
     fleet.propagated(fleet.host.patch(other, {"spec": {"template": {"data": {"k": "dg=="}}}}))
     fleet.host.delete(other, wait=True)
 
-    slip.relabel("yes")
-    eventually(slip.held, None)
+    site.relabel("prod")
+    eventually(site.held, None)
     for resource in resources:
-        fleet.propagated(resource)
+        assert "hold" not in cluster_entry(fleet.propagated(resource), "member1")
     assert audit.writes(resource="configmaps", namespace=namespace) == []
 
     # One fewer is within the budget.
     fleet.host.delete(resources[0], wait=True)
+    site.relabel("typo")
+    eventually(site.copies, 0)
+
+
+def test_promise_12_no_edit_pause_or_restart_ends_a_hold_on_most_of_a_member(site):
+    fleet, resources = site.fleet, site.place(8)
+    site.relabel("typo")
+    token = site.wait_held(8)
+
+    wider = {"key": "env", "operator": "In", "values": ["prod", "staging"]}
+    selector = {"matchLabels": None, "matchExpressions": [wider]}
+    for resource in resources:
+        site.host.patch(resource, {"spec": {"placement": {"clusterSelector": selector}}})
+    site.judged()
+    assert (site.copies(), site.held()) == (8, {"count": 8, "token": token})
+
+    fleet.cli("rollout", "pause", "cluster/member1")
+    for resource in resources:
+        assert "hold" in fleet.cluster_status(resource, "member1", "Paused")
+    refused = fleet.cli("approve", "member1", "--yes", check=False)
+    assert refused.returncode == 1 and "rollout resume" in refused.stdout
+    # What is left after this would be within the budget, were it judged as a new change.
+    for resource in resources[2:]:
+        fleet.observed(site.host.patch(resource, placed_in("member1")))
+    token = site.wait_held(2)
     fleet.controller.restart()
-    slip.relabel("typo")
-    eventually(slip.copies, 0)
-    fleet.controller.stop()  # The next test gets a whole budget.
+    fleet.cli("rollout", "resume", "cluster/member1")
+    site.judged()
+    assert (site.copies(), site.held()) == (8, {"count": 2, "token": token})
 
 
-def test_a_hold_outlasts_restarts_and_an_approval_is_for_exactly_that_set(fleet, namespace, slip):
-    resources = slip.place(5)
+def test_promise_12_removals_add_up_across_namespaces_and_restarts(site):
+    site.limit(indirectRemovals=4)
+    namespaces = [site.namespace, site.new_namespace()]
+    for namespace in namespaces:
+        site.place(2, namespace)
+    site.namespace = site.new_namespace()
+    site.place_bystanders(8)
+
+    site.host.patch("FederatedNamespace", namespaces[0], namespaces[0], placed_in())
+    eventually(site.copies, 2)
+    eventually(lambda: site.member.standing("Namespace", namespaces[0]) != "managed")
+    site.fleet.controller.restart()
+    site.host.patch("FederatedNamespace", namespaces[1], namespaces[1], placed_in())
+    site.wait_held(3)
+    assert site.copies() == 2
+
+
+def test_promise_12_an_approval_is_for_exactly_one_set(site):
+    fleet, resources = site.fleet, site.place(4)
     fleet.controller.stop()
-    fleet.configure(deletionBudget={"indirectRemovals": 3})
-    slip.relabel("typo")
+    site.limit(indirectRemovals=3)
+    site.relabel("typo")
     fleet.controller.start()
-    first = slip.wait_held(5)
+    first = site.wait_held(4)
 
-    # Explicit orders shrink the set to within the limit, which must not end the hold.
-    fleet.cluster_status(resources[1], "member1", "RemovalHeld")
-    fleet.host.delete(resources[0], wait=True)
-    fleet.propagated(fleet.host.patch(resources[1], placed_in()))
-    second = slip.wait_held(3)
-    slip.approve(first)
+    # An order shrinks the set to within the limit, which must not end the hold.
+    site.host.delete(resources[0], wait=True)
+    second = site.wait_held(3)
+    for resource in resources[1:]:
+        site.hold_of(resource)
+    site.approve(first)
     fleet.controller.stop()
-    audit = fleet.host.audit()
+    audit = site.host.audit()
     fleet.controller.start()
-    fleet.propagate(federated("Secret", namespace, "sign-of-life"))
-    consistently(lambda: (slip.copies(), slip.held()), (3, {"count": 3, "token": second}))
+    fleet.propagate(federated("Secret", site.namespace, "sign-of-life"))
+    consistently(lambda: (site.copies(), site.held()), (3, {"count": 3, "token": second}))
     assert audit.writes(resource="kubefedclusters") == []
 
-    slip.approve(second)
-    eventually(lambda: (slip.copies(), slip.held()), (0, None))
+    # Nor is an approval good for the same copies after a later slip.
+    site.relabel("prod")
+    eventually(site.held, None)
+    site.limit(indirectRemovals=0)
+    site.approve(second)
+    site.relabel("typo")
+    third = site.wait_held(3)
+    assert third != second and site.copies() == 3
+
+    site.approve(third)
+    eventually(lambda: (site.copies(), site.held()), (0, None))
 
 
-def test_a_namespaces_placement_cannot_take_a_volume_claim_unasked(fleet, namespace, slip, enable):
-    enable("persistentvolumeclaims")
-    claim = "PersistentVolumeClaim", namespace, "data"
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    data = fleet.propagate(slip.resource("data", claim[0], {"spec": spec}))
-    # The sandbox runs no controller that would take this finalizer off.
-    fleet.member1.patch(*claim, {"metadata": {"finalizers": None}})
+def test_promise_12_a_tenant_approves_its_own_holds_and_no_others(site, tmp_path):
+    fleet, ours, theirs = site.fleet, site.namespace, site.new_namespace()
+    site.limit(indirectRemovals=2)
+    held = [*site.place(3), *site.place(3, theirs)]
+    (small,) = site.place(1, site.new_namespace())
+    site.place_bystanders(8)
+    for resource in held:
+        site.host.patch(resource, placed_in())
+    assert {site.hold_of(resource)["cause"] for resource in held} == {"ResourceEdited"}
+    fleet.propagated(site.host.patch(small, placed_in()))
+    assert site.copies() == 6
 
-    placed = fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in("member2"))
-    token = slip.wait_held(1)
-    fleet.cluster_status(data, "member1", "RemovalHeld")
-    fleet.cluster_status(placed, "member1", "WaitingForRemoval")
-    assert (
-        fleet.member1.standing(*claim)
-        == fleet.member1.standing("Namespace", namespace)
-        == "managed"
+    verbs = ["get", "list", "watch", "patch"]
+    rights = fleet.tenant(ours, tmp_path, {"federatedconfigmaps": verbs})
+    refused = fleet.cli("approve", "-n", theirs, "--yes", "--kubeconfig", rights, check=False)
+    assert refused.returncode == 1 and "may not list" in refused.stderr
+    assert "Removed from" in fleet.cli("approve", "-n", ours, "-y", "--kubeconfig", rights).stdout
+    assert (site.copies(), site.member.list("ConfigMap", ours, labelSelector=MANAGED)) == (3, [])
+    assert APPROVE not in site.host.get(held[0])["metadata"].get("annotations", {})
+    site.wait_held(3)
+
+
+def test_promise_12_recreations_are_budgeted(site):
+    template = {"immutable": True, "data": {"env": "${cluster.labels.env}"}}
+    for number in range(6):
+        options = {"substitute": True, "annotations": {RECREATE: "true"}}
+        site.fleet.propagate(
+            federated("ConfigMap", site.namespace, f"app-{number}", template, **options)
+        )
+
+    def values():
+        copies = site.member.list("ConfigMap", site.namespace, labelSelector=MANAGED)
+        return [copy["data"]["env"] for copy in copies]
+
+    audit = site.member.audit()
+    site.relabel("typo")
+    site.wait_held(6)
+    site.relabel("prod")
+    eventually(site.held, None)
+    assert audit.requests(verb="delete", resource="configmaps") == []
+
+    site.relabel("staging")
+    site.wait_held(6)
+    assert site.fleet.cli("approve", "member1", "--yes").stdout.count("recreate ") == 6
+    assert values() == ["staging"] * 6
+
+
+def stateful_set(when_deleted):
+    labels = {"app": "db"}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": "db"}]}}
+    spec = {
+        "selector": {"matchLabels": labels},
+        "template": pod,
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": CLAIM_SPEC}],
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted},
+    }
+    return {"spec": spec}
+
+
+def test_promise_12_data_waits_unless_its_own_resource_is_deleted(site):
+    fleet, claim = site.fleet, site.place_claim()
+    owning, retaining = (
+        fleet.propagate(
+            site.resource("db", "StatefulSet", stateful_set(when), site.new_namespace())
+        )
+        for when in ("Delete", "Retain")
     )
+    for resource in claim, owning, retaining:
+        site.host.patch(resource, placed_in())
+    assert site.hold_of(claim)["data"] and site.hold_of(owning)["data"]
+    fleet.propagated(retaining)
+    assert "its data may be lost" in fleet.cli("approve", "member1", "--dry-run").stdout
+    assert site.member.standing(CLAIM, site.namespace, "data") == "managed"
+    assert len(site.member.list("StatefulSet")) == 1
 
-    slip.approve(token)
-    eventually(lambda: fleet.member1.standing("Namespace", namespace) in ("terminating", "absent"))
+    site.host.delete(claim)
+    site.host.delete(owning, wait=True)
+    eventually(lambda: site.member.standing(CLAIM, site.namespace, "data"), "terminating")
+    assert site.member.list("StatefulSet") == []
 
 
-def test_orders_are_held_only_for_a_protected_resource_or_past_a_set_rate(fleet, namespace, slip):
-    protected, *others = slip.place(6)
-    fleet.host.patch(protected, annotated("federation.k8s.io/protected", "true"))
-    fleet.host.delete(protected)
+def test_promise_12_a_namespace_deleted_on_the_host_keeps_its_claims_and_can_come_back(site):
+    fleet, namespace, claim = site.fleet, site.namespace, site.place_claim()
+    site.place(2)
+    copy = site.member.get(CLAIM, namespace, "data")
+    site.host.delete("Namespace", namespace)
+
+    assert site.hold_of(claim)["cause"] == "NamespaceDeleted"
+    advice = f"federation keep member1 -n {namespace}"
+    assert advice in fleet.cluster_status(claim, "member1", "RemovalHeld")["message"]
+    eventually(site.copies, 0)
+    assert "Kept: 1." in fleet.cli("keep", "member1", "-n", namespace).stdout
+    eventually(lambda: site.host.get("Namespace", namespace), None)
+    assert site.member.standing(copy) == site.member.standing("Namespace", namespace) == "unmarked"
+
+    site.host.create(plain("Namespace", None, namespace))
+    fleet.propagate(federated("Namespace", namespace, namespace, clusters=["member1"]))
+    site.place_claim()
+    assert site.member.get(copy)["metadata"]["uid"] == copy["metadata"]["uid"]
+    assert site.member.standing(copy) == "managed"
+
+
+def test_promise_12_orders_are_held_only_for_a_protected_resource_or_past_a_set_rate(site):
+    fleet, (protected, *others) = site.fleet, site.place(6)
+    site.host.patch(protected, annotated("federation.k8s.io/protected", "true"))
+    site.host.delete(protected)
     assert "protected" in fleet.cluster_status(protected, "member1", "RemovalHeld")["message"]
-    assert slip.copies() == 6
-    fleet.host.patch(protected, annotated("federation.k8s.io/protected", None))
-    eventually(slip.copies, 5)
+    assert site.copies() == 6
+    site.host.patch(protected, annotated("federation.k8s.io/protected", None))
+    eventually(site.copies, 5)
 
-    fleet.configure(deletionBudget={"directRemovalsPerMinute": 3})
+    site.limit(directRemovalsPerMinute=3)
     for resource in others[:3]:
-        fleet.host.delete(resource, wait=True)
+        site.host.delete(resource)
+    eventually(site.copies, 2)
     for resource in others[3:]:
-        fleet.host.delete(resource)
-    token = slip.wait_held(2)
+        site.host.delete(resource)
+    token = site.wait_held(2)
+    for resource in others[3:]:
+        site.hold_of(resource)
     fleet.controller.restart()
-    fleet.propagate(federated("Secret", namespace, "sign-of-life"))
-    consistently(slip.copies, 2, seconds=1)
-    slip.approve(token)
-    eventually(lambda: fleet.host.list("FederatedConfigMap", namespace), [])
-    assert slip.copies() == 0
+    fleet.propagate(federated("Secret", site.namespace, "sign-of-life"))
+    consistently(site.copies, 2, seconds=1)
+    site.approve(token)
+    eventually(lambda: site.host.list("FederatedConfigMap", site.namespace), [])
+    assert site.copies() == 0
 
 
-def test_kubefeds_copies_are_counted_together(fleet, namespace, slip):
+def test_promise_12_kubefeds_copies_are_counted_together(site):
+    fleet, namespace = site.fleet, site.namespace
     fleet.controller.stop()
     for number in range(30):
         name = f"app-{number}"
-        resource = fleet.host.create(federated("ConfigMap", namespace, name, clusters=[]))
-        fleet.host.update_status(
+        resource = site.host.create(federated("ConfigMap", namespace, name, clusters=[]))
+        site.host.update_status(
             resource, {"observedGeneration": 1, "clusters": [{"name": "member1"}]}
         )
-        fleet.member1.create(
+        site.member.create(
             plain("ConfigMap", namespace, name, labels={"kubefed.io/managed": "true"})
         )
     fleet.controller.start()
-    slip.wait_held(30)
-    assert slip.copies() == 30
-    for resource in fleet.host.list("FederatedConfigMap", namespace):
-        fleet.host.delete(resource)
-    eventually(lambda: (slip.copies(), slip.held()), (0, None))
+    site.wait_held(30)
+    assert site.copies() == 30
+    for resource in site.host.list("FederatedConfigMap", namespace):
+        site.host.delete(resource)
+    eventually(lambda: (site.copies(), site.held()), (0, None))
+
+
+def test_promise_12_a_deletion_that_orphans_keeps_the_copies(site):
+    fleet, namespace = site.fleet, site.namespace
+    watched, missed, ordinary = site.place(3)
+    eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 4)
+    site.host.delete(watched, propagationPolicy="Orphan", wait=True)
+
+    fleet.controller.stop()
+    site.host.delete(missed, propagationPolicy="Orphan")
+    site.host.delete(ordinary)
+    eventually(lambda: "orphan" not in site.host.get(missed)["metadata"]["finalizers"])
+    fleet.controller.start()
+    eventually(lambda: site.host.list("FederatedConfigMap", namespace), [])
+    standings = [site.member.standing("ConfigMap", namespace, f"app-{n}") for n in range(3)]
+    assert standings == ["unmarked", "unmarked", "absent"]
+    eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 1)
