@@ -368,6 +368,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -418,6 +421,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -853,6 +864,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -903,6 +917,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -1344,6 +1366,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -1394,6 +1419,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -1829,6 +1862,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -1879,6 +1915,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -2312,6 +2356,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -2362,6 +2409,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -2797,6 +2852,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -2847,6 +2905,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -3288,6 +3354,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -3338,6 +3407,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -3771,6 +3848,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -3821,6 +3901,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -4256,6 +4344,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -4306,6 +4397,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -4741,6 +4840,9 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
                       description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
@@ -4791,6 +4893,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest

@@ -107,6 +107,17 @@ rules:
   - create
   - patch
 - apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  resourceNames:
+  - orphan.federation.k8s.io
+  verbs:
+  - get
+  - create
+  - patch
+- apiGroups:
   - types.kubefed.io
   resources:
   - '*'

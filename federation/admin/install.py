@@ -1,4 +1,4 @@
-"""Sets up a host: CRDs, system namespace, configuration and default types.
+"""Sets up a host: CRDs, admission policy, system namespace, configuration and default types.
 
 It only ever adds, or upgrades a CRD, so it is also how a KubeFed host is taken over.
 """
@@ -13,10 +13,11 @@ from federation.admin.directives import Choices, Definition, Directive, resolve
 from federation.admin.enable import check_compatible, create, create_type_config, fits_one_namespace
 from federation.admin.host import Host
 from federation.admin.kubefed import refuse_beside_kubefed
+from federation.admin.orphan_policy import ensure_orphan_policy
 from federation.api.config import CONFIG_NAME, CONFIGS, Config, Scope
 from federation.api.crds import core_crds
 from federation.api.defaults import DEFAULT_TYPES
-from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig, type_config_for
+from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
 from federation.errors import UserError
 from federation.objects import NAMESPACES
 
@@ -63,6 +64,8 @@ async def install(host: Host, options: Options, changes: Changes) -> None:
 
     crds = {crd["metadata"]["name"]: crd for crd in (each.crd() for each in [*upgraded, *new])}
     await define(client, [*core_crds(), *crds.values()], changes)
+    groups = {FEDERATED_GROUP, *(crd["spec"]["group"] for crd in crds.values())}
+    await ensure_orphan_policy(client, groups, changes)
     await _ensure_namespace(host, changes)
     await _ensure_settings(host, settings, scope, options.identity, changes)
     for name in kept:

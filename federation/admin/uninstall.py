@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from federation.admin import members
+from federation.admin import members, orphan_policy
 from federation.admin.changes import Changes
 from federation.admin.definitions import is_federated, read_crd, resource_of
 from federation.admin.enable import drop_finalizer
@@ -209,6 +209,8 @@ class Uninstall:
         for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
             if not self.changes.dry_run:
                 await drop_finalizer(host.client, stray)
+        for resource in orphan_policy.BINDINGS, orphan_policy.POLICIES:
+            await self._delete(resource, ("", orphan_policy.NAME))
         names = _core_names()
         for name in names:
             await self._delete(CRDS, ("", name))

@@ -152,6 +152,8 @@ class ClusterEntry(Wire):
     remote_status: Json | None = None
     ran: str = ""
     """A digest of the self-deleting Job that has been started here, so that it runs only once."""
+    ran_in: str = ""
+    """The identity of the cluster in which it was started."""
     selected_by: str = ""
     """`kubefed` while the copy here is one that KubeFed made and we have not adopted."""
     health: str = ""
@@ -164,6 +166,10 @@ class Schedule(Wire):
     replicas: dict[str, int]
     placement_digest: str
     """Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited."""
+    replicas_digest: str = ""
+    """Of the spec's own counts. Without the preference, an edit of those ends the shares."""
+    members: list[str] = []
+    """The members that keep their copies once the shares have ended."""
 
 
 class Status(Wire):

@@ -16,8 +16,8 @@ from federation.plan.names import copy_key, is_namespace, is_reserved
 from federation.plan.placement import Site, Sites, select
 from federation.plan.removal import removal_of
 from federation.plan.render import Renderer
-from federation.plan.replicas import scheduled
 from federation.plan.rollout import content_of, validate
+from federation.plan.schedule import as_scheduled, left_over, replicas_digest
 from federation.plan.tidy import DEEPEST, check_depth
 
 _NO_REVISION = Hold(
@@ -80,11 +80,13 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
     decision.staged = spec.rollout is not None
     decision.reports_health = spec.readiness or decision.staged
     schedule = status.schedule
-    if situation.has_preference or (
-        schedule and schedule.placement_digest == decision.placement_digest
-    ):
-        decision.schedule = schedule
-    placed = _select(_as_scheduled(spec, decision), sites, "this resource")
+    if situation.has_preference:
+        decision.schedule, decision.replicas_digest = schedule, replicas_digest(spec)
+    elif schedule and schedule.placement_digest == decision.placement_digest:
+        decision.schedule = left_over(schedule, spec, resource)
+    placed = _select(
+        as_scheduled(spec, decision.schedule, situation.has_preference), sites, "this resource"
+    )
     decision.placed = frozenset(sites[name].lane for name in placed)
     decision.by_labels = _by_labels(spec)
     decision.closed = _closed(resource, situation)
@@ -111,10 +113,6 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
         decision.otherwise = removal_of(resource, edit)
     else:
         decision.otherwise = Hold(State.WAITING_FOR_REMOVAL, "a new member is being identified")
-
-
-def _as_scheduled(spec: Spec, decision: Decision) -> Spec:
-    return scheduled(spec, decision.schedule.replicas) if decision.schedule else spec
 
 
 def _contents(
@@ -162,7 +160,7 @@ def _write(
     metadata, target = resource.metadata, situation.target
     key = copy_key(resource.key, target)
     shard = shard_of(metadata.namespace) if situation.sharded else None
-    spec = _as_scheduled(spec, decision)
+    spec = as_scheduled(spec, decision.schedule, situation.has_preference)
     renderer = Renderer(spec, target, key, metadata.uid, situation.schemas, shard)
     adopt = situation.adopt and metadata.annotations.get(markers.ADOPT) != "false"
     recreate = metadata.annotations.get(markers.RECREATE) == "true"

@@ -78,6 +78,8 @@ class Decision:
     staged: bool = False
     behind: frozenset[str] = frozenset()
     """The members that a rollout keeps on another revision than the one asked for."""
+    replicas_digest: str = ""
+    """Set along with a schedule, or a preference."""
     rolling_back: bool = False
     schedule: Schedule | None = None
 

@@ -1,10 +1,8 @@
 """Why each member is, or is not, selected for a resource. `decide` says which; this finds words."""
 
-from collections.abc import Mapping
-
 import msgspec
 
-from federation.api.federated import Federated, Placement
+from federation.api.federated import Federated, Placement, Schedule
 from federation.api.selector import Requirement, Selector
 from federation.objects import Wire
 from federation.plan.decide import accepts, decide
@@ -42,7 +40,7 @@ def _verdict(resource: Federated, situation: Situation, decision: Decision, site
     names = [site, *(other for other in situation.sites.values() if other.same_as == site.name)]
     if selected or site.lane not in decision.placed:
         if decision.schedule:
-            return Verdict(selected, _by_schedule(decision.schedule.replicas, site))
+            return Verdict(selected, _by_schedule(decision.schedule, site))
         matched, reason = _by_placement(_placement(resource), site)
         return Verdict(selected, reason if matched == selected else "by its other name")
     if closed := next((s for s in names if not accepts(s, resource, situation.target)), None):
@@ -60,9 +58,11 @@ def _placement(resource: Federated) -> Placement:
         return Placement()
 
 
-def _by_schedule(replicas: Mapping[str, int], site: Site) -> str:
-    if site.name in replicas:
-        return f"scheduled, replicas: {replicas[site.name]}"
+def _by_schedule(schedule: Schedule, site: Site) -> str:
+    if site.name in schedule.replicas:
+        return f"scheduled, replicas: {schedule.replicas[site.name]}"
+    if site.name in schedule.members:
+        return "in its last replica schedule, until the placement is edited"
     return "not in its replica schedule"
 
 

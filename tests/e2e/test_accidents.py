@@ -14,6 +14,7 @@ from tests.e2e.harness import (
     condition,
     eventually,
     federated,
+    labelled,
     placed_in,
     plain,
     standing,
@@ -176,8 +177,19 @@ def place_app(fleet):
 
 def test_a_member_is_rebuilt_behind_the_same_address(wreck):
     (_, app), before = place_app(wreck)
+    pod = {"spec": {"restartPolicy": "Never", "containers": [{"name": "job", "image": "job"}]}}
+    once = "Job", before["metadata"]["namespace"], "once"
+    template = {"spec": {"template": pod, "ttlSecondsAfterFinished": 0}}
+    job = wreck.propagate(federated(*once, template))
+    wreck.controller.stop()
+    wreck.member1.delete(*once, propagationPolicy="Background")
+    wreck.controller.start()
+    wreck.propagated(wreck.host.patch(job, {"spec": {"template": labelled("edited", "yes")}}))
+    assert wreck.member1.get(*once) is None
+
     wreck.member1.rebuild()
     eventually(lambda: wreck.member1.standing(before), "managed")
+    eventually(lambda: wreck.member1.standing(*once), "managed")
     wreck.propagated(app)
     identity = uid(wreck.member1.get("Namespace", "kube-system"))
     eventually(lambda: wreck.wait_ready("member1")["status"]["identity"], identity)

@@ -46,6 +46,13 @@ def test_replicas_follow_the_preference_and_the_spec_is_left_alone(fleet, namesp
     consistently(lambda: replicas(everywhere, namespace), [None, 6, 6], seconds=1)
     assert fleet.propagated(web)["metadata"]["generation"] == 1
 
+    # The template's count rules again once it is edited, also if it is then set back.
+    for count in 4, 1:
+        fleet.propagated(
+            fleet.host.patch(web, {"spec": {"template": {"spec": {"replicas": count}}}})
+        )
+        assert replicas(everywhere, namespace) == [None, count, count]
+
 
 def test_replicas_that_cannot_be_placed_move(fleet, namespace):
     fleet.host.create(preference(namespace, 6, clusters=MEMBERS, rebalance=True))

@@ -30,7 +30,8 @@ def identity(controller):
 
 def test_replicas_divide_the_work_and_one_budget(private_fleet):
     fleet = private_fleet(members=1)
-    budget = {"indirectRemovals": 6}
+    # No replica's part of the slip below is past this, but the whole is.
+    budget = {"indirectRemovals": 23}
     fleet.configure(sharding="Enabled", leaderElect=QUICK_LEASES, deletionBudget=budget)
     replicas = [fleet.controller, fleet.new_controller().start(), fleet.new_controller().start()]
     before = claims(fleet, 3)
@@ -39,11 +40,15 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
         fleet.host.create(federated("ConfigMap", name, "app", selector={"region": "eu"}))
         for name in namespaces
     ]
-    for app in apps:
+    bystanders = [
+        fleet.host.create(federated("Secret", name, "other", clusters=["member1"]))
+        for name in namespaces
+    ]
+    for app in apps + bystanders:
         fleet.propagated(app)
     for replica in replicas:
         owned = sum(before[identity(replica)].owns(name) for name in namespaces)
-        eventually(lambda r=replica: r.metric("federation_copies"), 2 * owned)
+        eventually(lambda r=replica: r.metric("federation_copies"), 3 * owned)
 
     for name in namespaces:
         labels = fleet.member1.get("ConfigMap", name, "app")["metadata"]["labels"]
@@ -70,7 +75,7 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
     replicas.pop().kill()
     after = claims(fleet, 2)
     assert all(before[holder].bits & ~share.bits == 0 for holder, share in after.items())
-    eventually(lambda: sum(r.metric("federation_copies", state="OK") for r in replicas), 48)
+    eventually(lambda: sum(r.metric("federation_copies", state="OK") for r in replicas), 72)
     assert at_rest.writes() == []
 
     member = ("KubeFedCluster", SYSTEM, "member1")
@@ -84,7 +89,7 @@ def test_replicas_divide_the_work_and_one_budget(private_fleet):
     eventually(lambda: fleet.host.get(*member)["status"].get("heldRemovals"), None)
 
     fleet.host.patch("KubeFedConfig", SYSTEM, "kubefed", {"spec": {"sharding": "Disabled"}})
-    eventually(lambda: sorted(r.metric("federation_copies") for r in replicas), [0, 24])
+    eventually(lambda: sorted(r.metric("federation_copies") for r in replicas), [0, 48])
     eventually(lambda: fleet.member1.list("Namespace", labelSelector=SHARD), [])
 
 

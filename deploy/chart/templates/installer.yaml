@@ -46,6 +46,10 @@ volumes: {{- include "federation.tmp" . | nindent 2 }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, create, patch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [orphan.federation.k8s.io]
+  verbs: [get, create, patch]
 # Stored resources are checked against a schema before it is upgraded.
 - apiGroups: {{ toJson .Values.federatedGroups }}
   resources: ["*"]

@@ -95,6 +95,7 @@ class _Rehearsal:
         """The namespaces and CRDs that would be written, which a dry run cannot count on."""
         self._host = host
         self._name = member.name
+        self._identity = member.cluster.status.identity
         self._client = member.client
         self._federation = outlook.federation
         self._discovery = discovery
@@ -168,7 +169,9 @@ class _Rehearsal:
         return order.change(Action.CHANGE, lines=lines) if lines else None
 
     async def _create(self, order: Order, write: Write) -> Change | None:
-        if write.body.runs_once and self._on_record(order).ran == write.body.runs_once:
+        entry = self._on_record(order)
+        ran_here = entry.ran if entry.ran_in in ("", self._identity) else ""
+        if write.body.runs_once and ran_here == write.body.runs_once:
             return None
         try:
             created = await self._dry_run(write, write.document(creating=True))

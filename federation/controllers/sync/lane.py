@@ -187,6 +187,7 @@ class Lane:
             return self.queue.retry(ref)
         if len(self.queue) + len(self.queue.active) >= _BURST and self.brisk:
             self._hub.courtesy.notice_burst()
+        slot.meet(session.member.identity)
         cache = self.cache(kind) if self.knows(kind) else None
         intent = slot.intent
         key = copy_key(key, kind.target)

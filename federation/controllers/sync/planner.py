@@ -183,7 +183,7 @@ def _recall(hub: Hub, entry: Entry, decision: Decision) -> None:
         if site := hub.sites.get(cluster.name):
             slot = entry.slots[site.lane] = Slot(decision.intent_for(site.lane))
             slot.inherited = inherited or cluster.selected_by == INHERITED
-            slot.ran, slot.hold = cluster.ran, cluster.hold
+            slot.ran, slot.ran_in, slot.hold = cluster.ran, cluster.ran_in, cluster.hold
             if status.observed_generation == generation and cluster.status in _STATES:
                 slot.outcome = Outcome(_STATES[cluster.status], cluster.message)
 

@@ -54,6 +54,7 @@ class Slot:
     """What the copy was when it was last known to be right."""
     takes_patches: bool = True
     ran: str = ""
+    ran_in: str = ""
     may_remove: str = ""
     """The uid of the copy that the deletion budget has let go."""
     hold: RemovalHold | None = None
@@ -68,6 +69,12 @@ class Slot:
 
     def has_written(self, write: Write) -> bool:
         return self.written is not None and self.written.hash == write.body.hash
+
+    def meet(self, identity: str) -> None:
+        """A Job that ran in another cluster of this name has yet to run in this one."""
+        if identity and self.ran_in not in ("", identity):
+            self.ran, self.written = "", None
+        self.ran_in = identity or self.ran_in
 
     @property
     def gone(self) -> bool:

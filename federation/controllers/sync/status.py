@@ -130,8 +130,9 @@ class Reporter:
             if slot.listed
         ]
         schedule = previous.schedule if decision.problem else decision.schedule
-        if self._hub.preference(ref):
-            schedule = entry.schedule or schedule
+        if self._hub.preference(ref) and entry.schedule:
+            counts = decision.replicas_digest
+            schedule = msgspec.structs.replace(entry.schedule, replicas_digest=counts)
         rollout = self._rollouts.next_state(ref, entry, previous.rollout)
         status = summarize(
             previous, entry.decided_generation, decision, clusters, timestamp(), rollout, schedule
@@ -151,6 +152,7 @@ class Reporter:
             message,
             self._collector.remote_status(ref, lane, before),
             slot.ran,
+            slot.ran_in if slot.ran else "",
             INHERITED if slot.inherited else "",
             hold=slot.hold,
         )

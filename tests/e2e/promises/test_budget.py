@@ -371,11 +371,18 @@ def test_promise_12_kubefeds_copies_are_counted_together(site):
     eventually(lambda: (site.copies(), site.held()), (0, None))
 
 
-def test_promise_12_a_deletion_that_orphans_keeps_the_copies(site):
+def test_promise_12_a_deletion_that_orphans_is_refused_or_keeps_the_copies(site):
     fleet, namespace = site.fleet, site.namespace
     watched, missed, ordinary = site.place(3)
     eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 4)
-    site.host.delete(watched, propagationPolicy="Orphan", wait=True)
+    orphaning = "delete", "fcm", "-n", namespace, "--cascade=orphan", "--wait=false"
+    refused = site.host.kubectl(*orphaning, "app-0", check=False)
+    assert refused.returncode == 1 and "kubefed.io/orphan=true" in refused.stderr
+
+    # As on a host that has no admission policies.
+    site.host.delete("ValidatingAdmissionPolicyBinding", "orphan.federation.k8s.io")
+    eventually(lambda: site.host.delete(watched, propagationPolicy="Orphan"))
+    eventually(lambda: site.host.get(watched), None)
 
     fleet.controller.stop()
     site.host.delete(missed, propagationPolicy="Orphan")

@@ -1,0 +1,65 @@
+"""An admission policy that refuses `kubectl delete --cascade=orphan` without the annotation.
+
+The garbage collector may erase every trace of that flag before a stopped controller sees it.
+"""
+
+from collections.abc import Collection
+
+from federation.admin.changes import Changes
+from federation.api import markers
+from federation.kube.client import Client
+from federation.kube.errors import ApiError
+from federation.objects import Json, Object, Resource
+
+NAME = "orphan.federation.k8s.io"
+
+_GROUP = "admissionregistration.k8s.io"
+POLICIES = Resource(_GROUP, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False)
+BINDINGS = Resource(
+    _GROUP, "v1", "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding", False
+)
+
+_ORPHANS = (
+    "request.options != null && (request.options.?propagationPolicy.orValue('') == 'Orphan'"
+    " || request.options.?orphanDependents.orValue(false) == true)"
+)
+_ANNOTATED = f"oldObject.metadata.?annotations[?'{markers.ORPHAN}'].orValue('') == 'true'"
+_ADVICE = (
+    f"to keep the copies, annotate this resource with {markers.ORPHAN}=true first; "
+    "`federation orphaning-deletion enable` does that"
+)
+
+
+async def ensure_orphan_policy(client: Client, groups: Collection[str], changes: Changes) -> None:
+    """Kubernetes has these from 1.30. Without one, the controller relies on what it can see."""
+    rule = {"apiGroups": sorted(groups), "apiVersions": ["*"], "resources": ["*"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule | {"operations": ["DELETE"]}]},
+        "matchConditions": [{"name": "orphans", "expression": _ORPHANS}],
+        "validations": [{"expression": _ANNOTATED, "message": _ADVICE, "reason": "Forbidden"}],
+    }
+    binding = {"policyName": NAME, "validationActions": ["Deny"]}
+    try:
+        await _ensure(client, POLICIES, policy, changes)
+        await _ensure(client, BINDINGS, binding, changes)
+    except ApiError as error:
+        if error.code == 403:
+            changes.warnings.append(
+                f"you may not write the admission policy {NAME}, which guards "
+                "`kubectl delete --cascade=orphan`; have a cluster administrator run this again"
+            )
+        elif not error.missing_type:
+            raise
+
+
+async def _ensure(client: Client, resource: Resource, spec: Json, changes: Changes) -> None:
+    live = await client.read(resource, ("", NAME), Object)
+    header = {"apiVersion": resource.api_version, "kind": resource.kind}
+    body = header | {"metadata": {"name": NAME}, "spec": spec}
+    params = {"dryRun": "All"} if changes.dry_run else {}
+    answer = await client.apply(resource, ("", NAME), body, markers.FIELD_MANAGER, True, params)
+    if live is None:
+        changes.add(resource, NAME, "created")
+    else:
+        same = client.decode(answer, Object).metadata.generation == live.metadata.generation
+        changes.add(resource, NAME, "unchanged" if same else "configured")
