@@ -2,16 +2,17 @@
 
 from demo.stage import Stage
 from demo.theatre import perform
-from federation.api.markers import MANAGED
+from federation.api.markers import MANAGED, SYSTEM_NAMESPACE
 
 _MANAGED = ".metadata.labels." + MANAGED.replace(".", r"\.")
 
 
 def tour(stage: Stage) -> None:
-    """Shows propagation, adoption, the repair of drift, and a delete that takes only ours."""
+    """Shows propagation, adoption, repair, a slip that is stopped, and a delete of only ours."""
     propagate(stage)
     adopt(stage)
     repair(stage)
+    slip(stage)
     delete(stage)
 
 
@@ -70,8 +71,37 @@ def repair(stage: Stage) -> None:
     )
 
 
+def slip(stage: Stage) -> None:
+    stage.step("4. A mistyped label would take most of member1's copies, so the removals are held")
+    member = f"-n {SYSTEM_NAMESPACE} kubefedcluster/member1"
+    stage.kubectl("host", "apply -f examples/regional/")
+    copies = "-n shop configmaps -l app=prices", ".items[*].metadata.uid"
+    stage.check(
+        "member1, in the EU, has six price lists",
+        lambda: len(stage.read("member1", *copies).split()),
+        6,
+    )
+    before = stage.read("member1", *copies)
+    stage.kubectl("host", f"label {member} region=ue --overwrite")
+    stage.check(
+        "the removals of the six, and of web, are held",
+        lambda: stage.read("host", member, ".status.heldRemovals.count"),
+        "7",
+    )
+    stage.federation("approve member1 --dry-run")
+    stage.kubectl("host", f"label {member} region=eu --overwrite")
+    stage.check(
+        "with the label put right, the hold ends and the same six are still there",
+        lambda: [
+            stage.read("host", member, ".status.heldRemovals"),
+            stage.read("member1", *copies),
+        ],
+        ["", before],
+    )
+
+
 def delete(stage: Stage) -> None:
-    stage.step("4. Deleting it all, the namespace too, spares what Federation does not manage")
+    stage.step("5. Deleting it all, the namespace too, spares what Federation does not manage")
     stage.kubectl("member1", "-n shop create configmap notes --from-literal owner=local")
     stage.kubectl("host", "-n shop delete fcm,fdeploy,fsvc --all --timeout 60s")
     copies = "-n shop deployment/web service/web configmap/settings configmap/banner"

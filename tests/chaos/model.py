@@ -15,6 +15,7 @@ ORPHAN = "kubefed.io/orphan"
 PROTECTED = "federation.k8s.io/protected"
 PAUSED = "federation.k8s.io/paused"
 ADOPT = "federation.k8s.io/adopt"
+APPROVE = "federation.k8s.io/approve-removals"
 PREFIX = "chaos-"
 """Of every namespace that the oracle judges."""
 NAMESPACES = [f"{PREFIX}{name}" for name in ("0", "1", "2", "staged")]

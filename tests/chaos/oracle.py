@@ -4,6 +4,7 @@ import json
 from base64 import b64encode
 
 from tests.chaos import model
+from tests.chaos.budget import Budgets
 from tests.chaos.history import AuditLog, History
 from tests.chaos.model import Fate, is_ours, key_of, stamp_of
 from tests.chaos.writers import Writers
@@ -20,6 +21,7 @@ class Oracle:
         self._logs = {name: AuditLog(cluster) for name, cluster in stage.clusters.items()}
         self._histories = {name: History(stage, timeline, name) for name in stage.clusters}
         self._writers = Writers(stage)
+        self._budgets = Budgets(stage, timeline)
 
     def out_of_step(self):
         """What has yet to happen. With no fault and no edit, this must come to nothing."""
@@ -51,9 +53,9 @@ class Oracle:
             present = {obj["metadata"]["uid"] for obj in _objects(cluster).values()}
             problems += [*history.judge(records), *history.vanished(present)]
             everything += records
-        for judge in self._rollouts.judge, self._writers.judge, self._bad_output:
-            problems += judge(everything)
-        return problems
+        for judge in self._rollouts, self._writers, self._budgets:
+            problems += judge.judge(everything)
+        return [*problems, *self._bad_output(everything)]
 
     def writes(self):
         """The controller's since the last call of this or `violations`, but for its Leases."""

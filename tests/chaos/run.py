@@ -100,6 +100,8 @@ class _Chaos:
         _raise_any(self._oracle.violations() + problems)
         self._stage.note("all is in step")
         self._timeline.start_afresh()
+        for name in self._stage.clusters:
+            self._stage.fleet.renew_budget(name)
         return seconds
 
     def check_rest(self):

@@ -4,7 +4,17 @@ import itertools
 import json
 
 from tests.chaos import model, rollouts
-from tests.chaos.model import ADOPT, MANAGED, ORPHAN, PAUSED, PROTECTED, STAMP, Fate, key_of
+from tests.chaos.model import (
+    ADOPT,
+    APPROVE,
+    MANAGED,
+    ORPHAN,
+    PAUSED,
+    PROTECTED,
+    STAMP,
+    Fate,
+    key_of,
+)
 from tests.e2e.harness import SYSTEM, ApiError, federated
 
 _REGIONS = "eu", "us"
@@ -41,7 +51,9 @@ class Users:
             self.unfederate_namespace: 0.5,
             self.federate_namespace: 4,
             self.relabel_member: 2,
-            self.approve_removals: 3,
+            self.approve_removals: 1,
+            self.approve_own_removals: 2,
+            self.delete_orphaning: 1,
             self.plant_foreign_object: 10,
             self.tamper: 12,
             self.roll_out: 6,
@@ -116,6 +128,12 @@ class Users:
             orphan = model.annotation(resource, ORPHAN)
             return self._delete(resource, Fate.RELEASE if orphan else Fate.DELETE)
 
+    def delete_orphaning(self):
+        """The host refuses this. If it did not, the resource would stay: no collector runs."""
+        resource = self._any_resource()
+        if resource and not resource["metadata"].get("annotations"):
+            return self._delete(resource, Fate.RELEASE, propagationPolicy="Orphan")
+
     def force_delete(self):
         resource = self._any_resource()
         if resource and not resource["metadata"].get("annotations"):
@@ -154,11 +172,22 @@ class Users:
     def approve_removals(self):
         for member in self._host.list("KubeFedCluster", SYSTEM):
             if held := member.get("status", {}).get("heldRemovals"):
-                marks = {"federation.k8s.io/approve-removals": held["token"]}
+                marks = {APPROVE: held["token"]}
                 if not marks.items() <= member["metadata"].get("annotations", {}).items():
                     self._host.patch(member, {"metadata": {"annotations": marks}})
                     self._stage.counts["holds approved"] += 1
                     return f"approves {held} in {member['metadata']['name']}"
+
+    def approve_own_removals(self):
+        for kind in dict.fromkeys(_KINDS):
+            for resource in self._host.list(f"Federated{kind}"):
+                entries = resource.get("status", {}).get("clusters", [])
+                if tokens := ",".join(
+                    entry["hold"]["token"] for entry in entries if "hold" in entry
+                ):
+                    self._host.patch(resource, {"metadata": {"annotations": {APPROVE: tokens}}})
+                    self._stage.counts["holds approved by their owners"] += 1
+                    return f"approves the holds of {key_of(resource)}"
 
     def plant_foreign_object(self):
         # The first namespace gets none, so that it is sometimes empty enough to be deleted.
@@ -229,9 +258,9 @@ class Users:
         generation = edited["metadata"]["generation"]
         return f"sets {key_of(resource)} {path} to {value}, generation {generation}"
 
-    def _delete(self, resource, fate):
+    def _delete(self, resource, fate, **options):
         with self._timeline.edit() as world:
-            self._host.delete(resource)
+            self._host.delete(resource, **options)
             del world.resources[key_of(resource)]
             world.deleted[resource["metadata"]["uid"]] = fate
         return f"deletes {key_of(resource)}, to {fate.value} its copies"

@@ -38,7 +38,7 @@ def test_the_demo_passes_and_leaves_nothing(tmp_path_factory, pytestconfig):
         pytest.skip("needs a sandbox of its own")
     scratch = tmp_path_factory.mktemp("demo")
     shown = run(TOUR, scratch / "untouched", env={"TMPDIR": scratch}, cwd=ROOT, timeout=280).stdout
-    assert shown.count("\n  ok ") == 11
+    assert shown.count("\n  ok ") == 14
     assert "sandbox up" in shown.splitlines()[-1]
     assert list(scratch.iterdir()) == []
     folders = (process.info["cwd"] or "" for process in psutil.process_iter(["cwd"]))

@@ -62,7 +62,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value }} removals from {{ $labels.cluster }} wait for approval."
-          description: Undo the edit that caused them, or let them go with `federation approve {{ $labels.cluster }}`.
+          description: See their causes with `federation approve {{ $labels.cluster }} --dry-run`.
 
       - alert: FederationUpdateFight
         expr: |
