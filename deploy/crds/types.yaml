@@ -368,17 +368,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -393,6 +421,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -828,17 +864,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -853,6 +917,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -1294,17 +1366,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1319,6 +1419,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -1754,17 +1862,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1779,6 +1915,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -2212,17 +2356,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -2237,6 +2409,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -2672,17 +2852,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -2697,6 +2905,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -3138,17 +3354,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3163,6 +3407,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -3596,17 +3848,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3621,6 +3901,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -4056,17 +4344,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4081,6 +4397,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest
@@ -4516,17 +4840,45 @@ spec:
                     ran:
                       type: string
                       description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                    ranIn:
+                      type: string
+                      description: The identity of the cluster in which it was started.
                     selectedBy:
                       type: string
-                      description: The placement that last selected this member, if not the one in placementDigest.
+                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
+                    hold:
+                      type: object
+                      properties:
+                        cause:
+                          type: string
+                          enum:
+                          - ResourceDeleted
+                          - NamespaceDeleted
+                          - ResourceEdited
+                          - NamespacePlacement
+                          - MemberLabels
+                          - Drain
+                        token:
+                          type: string
+                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                        data:
+                          type: boolean
+                          description: Deleting the copy may destroy stored data.
+                        recreate:
+                          type: boolean
+                          description: The copy would be created again, to change an immutable field.
+                      required:
+                      - cause
+                      - token
+                      description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
               placementDigest:
                 type: string
-                description: A digest of spec.placement, which tells an edit of it from a change elsewhere.
+                description: A digest of spec.placement. A status without one is KubeFed's.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4541,6 +4893,14 @@ spec:
                   placementDigest:
                     type: string
                     description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                  replicasDigest:
+                    type: string
+                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                  members:
+                    type: array
+                    items:
+                      type: string
+                    description: The members that keep their copies once the shares have ended.
                 required:
                 - replicas
                 - placementDigest

@@ -14,7 +14,6 @@ from federation.api import markers
 from federation.api.federated import Placement, Selector, Spec
 from federation.api.scheduling import PREFERENCES
 from federation.objects import Json
-from federation.plan.budget import VOLUME_TYPES
 from federation.plan.contents import is_container
 from federation.plan.decide import accepts
 from federation.plan.decision import Decision
@@ -22,6 +21,7 @@ from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
 from federation.plan.placement import Sites, select
+from federation.plan.volumes import may_hold_data
 from federation.plan.words import some_of
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
@@ -201,7 +201,7 @@ def _removal(case: Case, member: str, decision: Decision) -> Change:
     if isinstance(decision.otherwise, Release):
         return _change(case, Action.RELEASE, "it keeps running, without our label")
     remarks = []
-    if case.target.name in VOLUME_TYPES:
+    if may_hold_data(case.target, case.resource):
         remarks.append("its data may be lost")
     if is_container(case.target):
         remarks.append("if empty by then, else released")
