@@ -68,7 +68,7 @@ def test_what_kubectl_applied_is_replaced_and_not_mixed_in(fleet, namespace, run
     assert [heading.split()[0] for heading in headings(result)] == ["change", "delete"]
     assert edits(result) == ["- old: x"]
     assert "keeps spec.overrides" in result.stderr
-    run("apply", [new])
+    run("apply", [new], "--yes")
     assert fleet.propagated(new)["spec"] == new["spec"] | {"overrides": old["spec"]["overrides"]}
     assert run("apply", [new]).stdout.endswith(" unchanged\n")
 

@@ -22,8 +22,7 @@ keys: {1: a, 1.5: b, y: c, 0x10: d, 2001-01-01: e}
 words: [y, N, on, Off, yEs, Null, ~, =, <<, 12:30, 2001-01-01, 2001-01-01T00:00:00Z]
 numbers: [1e3, 0o755, 0755, 08, 1_000, 0x_1F, .5, ._5, 1., +1, -0b11, 1e400, 1.10]
 tags: [!!str 1, !!int "3", !!float 1, !!binary aGk=, !custom 3, ! 12]
-twice: 1
-twice: 2
+twice: {k: 1, k: 1}
 last: |
   without a newline"""
 
