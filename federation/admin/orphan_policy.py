@@ -9,7 +9,7 @@ from federation.admin.changes import Changes
 from federation.api import markers
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
-from federation.objects import Json, Object, Resource
+from federation.objects import Json, Resource
 
 NAME = "orphan.federation.k8s.io"
 
@@ -32,9 +32,11 @@ _ADVICE = (
 
 async def ensure_orphan_policy(client: Client, groups: Collection[str], changes: Changes) -> None:
     """Kubernetes has these from 1.30. Without one, the controller relies on what it can see."""
-    rule = {"apiGroups": sorted(groups), "apiVersions": ["*"], "resources": ["*"]}
+    rule = {"apiGroups": sorted(groups), "apiVersions": ["*"], "resources": ["*"], "scope": "*"}
+    # The server's defaults are spelled out, so that a stored policy compares equal.
+    defaults = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
     policy = {
-        "matchConstraints": {"resourceRules": [rule | {"operations": ["DELETE"]}]},
+        "matchConstraints": {"resourceRules": [rule | {"operations": ["DELETE"]}], **defaults},
         "matchConditions": [{"name": "orphans", "expression": _ORPHANS}],
         "validations": [{"expression": _ANNOTATED, "message": _ADVICE, "reason": "Forbidden"}],
     }
@@ -53,13 +55,11 @@ async def ensure_orphan_policy(client: Client, groups: Collection[str], changes:
 
 
 async def _ensure(client: Client, resource: Resource, spec: Json, changes: Changes) -> None:
-    live = await client.read(resource, ("", NAME), Object)
-    header = {"apiVersion": resource.api_version, "kind": resource.kind}
-    body = header | {"metadata": {"name": NAME}, "spec": spec}
-    params = {"dryRun": "All"} if changes.dry_run else {}
-    answer = await client.apply(resource, ("", NAME), body, markers.FIELD_MANAGER, True, params)
-    if live is None:
-        changes.add(resource, NAME, "created")
-    else:
-        same = client.decode(answer, Object).metadata.generation == live.metadata.generation
-        changes.add(resource, NAME, "unchanged" if same else "configured")
+    live = await client.read(resource, ("", NAME), Json)
+    if live and live["spec"] | spec == live["spec"]:
+        return changes.add(resource, NAME, "unchanged")
+    if not changes.dry_run:
+        header = {"apiVersion": resource.api_version, "kind": resource.kind}
+        body = header | {"metadata": {"name": NAME}, "spec": spec}
+        await client.apply(resource, ("", NAME), body, markers.FIELD_MANAGER, force=True)
+    changes.add(resource, NAME, "configured" if live else "created")

@@ -170,11 +170,12 @@ def test_a_change_of_labels_or_of_a_namespace_shows_what_would_move(fleet, names
         run("diff", [member], exits=1)
     )
 
+    held = "held for `federation approve member2`"
     narrower = federated("Namespace", namespace, namespace, selector={"region": "eu"})
     assert headings(run("diff", [narrower], exits=1)) == [
         f"release Namespace {namespace} in host (it is the host's own)",
-        f"delete Namespace {namespace} in member2 (if empty by then, else released)",
-        f"delete ConfigMap {namespace}/c in member2",
+        f"delete Namespace {namespace} in member2 (if empty by then, else released; {held})",
+        f"delete ConfigMap {namespace}/c in member2 ({held})",
     ]
 
 
