@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from federation.admin.enrolment import Enrolment
+from federation.admin.enrolment import Enrolment, Options
 from federation.admin.grants import Ref, present
 from federation.admin.host import Host
-from federation.admin.membership import blaming
-from federation.api.cluster import Secret
+from federation.admin.membership import account_for, blaming, is_same_cluster, record_of
+from federation.api.cluster import CLUSTERS, Cluster, Secret
 from federation.api.durations import seconds
 from federation.errors import UserError
 from federation.fleet.credentials import token_in
@@ -23,6 +23,17 @@ Report = Callable[[str, Ref, str], None]
 
 _MANAGER = "federation-join"
 _TOKEN_SECONDS = 30
+
+
+async def replaced(host: Host, context: Context, options: Options) -> Cluster | None:
+    """The member of this name, if it is another cluster than the context's."""
+    cluster = await host.client.read(CLUSTERS, (host.system_namespace, options.name), Cluster)
+    if cluster is None:
+        return None
+    account = account_for(host, options.name, options.host_name, record_of(cluster))
+    async with Client(context.access) as member:
+        with blaming(context):
+            return None if await is_same_cluster(member, cluster, account) else cluster
 
 
 async def join(

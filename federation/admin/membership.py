@@ -6,15 +6,17 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.grants import Account
+from federation.admin.grants import Account, present
 from federation.admin.host import Host, advice
 from federation.admin.spelling import as_name, check_name
 from federation.api.cluster import Cluster
+from federation.api.markers import ONLY_NAMESPACE
 from federation.errors import UserError
 from federation.fleet.credentials import PROXY_URL, SERVER_NAME, TOKEN
-from federation.kube.errors import KubeError
-from federation.kube.kubeconfig import Context, Kubeconfig
-from federation.objects import SECRETS, Json, Wire
+from federation.kube.client import Client
+from federation.kube.errors import ApiError, KubeError
+from federation.kube.kubeconfig import Context, Kubeconfig, server_url
+from federation.objects import NAMESPACES, SECRETS, Json, Object, Wire
 
 JOINED_WITH = "federation.k8s.io/joined-with"
 Grant = Literal["all", "enabled-types"]
@@ -81,6 +83,27 @@ async def has_own_secret(host: Host, cluster: Cluster, clusters: Iterable[Cluste
         return True
     ours = {TOKEN, PROXY_URL, SERVER_NAME}
     return not secret.metadata.owner_references and secret.data.keys() <= ours
+
+
+async def is_same_cluster(member: Client, cluster: Cluster, account: Account) -> bool:
+    """By the identity that the controller saw; failing that, by its address or our account."""
+    if not cluster.status.identity:
+        same_address = member.endpoint.server == server_url(cluster.spec.api_endpoint)
+        return same_address or bool(await present(member, [account.service_account]))
+    only, refusal = cluster.metadata.annotations.get(ONLY_NAMESPACE), None
+    for name in filter(None, ["kube-system", account.namespace, only]):
+        try:
+            namespace = await member.read(NAMESPACES, ("", name), Object)
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            refusal = error
+            continue
+        if namespace and namespace.metadata.uid == cluster.status.identity:
+            return True
+    if refusal:
+        raise refusal
+    return False
 
 
 def open_member_context(config: Kubeconfig, name: str) -> Context:

@@ -17,6 +17,7 @@ from tests.e2e.harness import (
     federated,
     unique,
 )
+from tests.e2e.interactive import running
 
 AGAIN = "--error-on-existing=false"
 MEMBER1 = "--cluster-context", "kind-member1"
@@ -209,6 +210,28 @@ def test_bad_input_gets_one_line_and_writes_nothing(fleet, name, flags, complain
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert complaint in result.stderr
     assert audit.writes(CLI) == []
+
+
+def test_a_name_goes_to_another_cluster_only_after_asking(fleet, name):
+    def identity():
+        return fleet.wait_ready(name)["status"]["identity"]
+
+    fleet.cli("join", name, *MEMBER1)
+    first, audits = identity(), [fleet.host.audit(), fleet.member2.audit()]
+    elsewhere = "join", name, "--cluster-context", "kind-member2", AGAIN
+    refused = fleet.cli(*elsewhere, check=False)
+    assert refused.returncode == 1 and "add --yes" in refused.stderr
+    with running(fleet, *elsewhere) as asking:
+        asking.expect(f"Replace the cluster behind {name}?")
+        asking.answer("n")
+        assert asking.finish() == 1
+    assert [audit.writes(CLI) for audit in audits] == [[], []]
+    assert "is not the cluster that was joined" in fleet.cli(*elsewhere, "--dry-run").stderr
+
+    fleet.cli(*elsewhere, "--yes")
+    eventually(lambda: identity() != first)
+    fleet.cli("unjoin", name, "--cluster-context", "kind-member2")
+    fleet.cli("unjoin", name, *MEMBER1)
 
 
 def test_a_join_that_fails_half_way_is_undone(fleet, name, tmp_path):

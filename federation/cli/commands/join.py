@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
 from federation.errors import UserError
 
 if TYPE_CHECKING:
@@ -104,6 +104,7 @@ def join(
         Literal["host", "member"] | None,
         typer.Option("--for", help="Whose manifests -o prints.", show_default="host"),
     ] = None,
+    yes: Yes = False,
     dry_run: DryRun = False,
     path: Kubeconfig = None,
     context: HostContext = None,
@@ -123,7 +124,7 @@ def join(
     from federation.admin.host import on_host
     from federation.admin.manifests import to_yaml
     from federation.admin.membership import open_member_context
-    from federation.cli import output
+    from federation.cli import output, removals
     from federation.kube import kubeconfig
 
     if side and not output_format:
@@ -140,6 +141,15 @@ def join(
         token_ttl,
     )
     member = open_member_context(kubeconfig.read(path), cluster_context or name)
+    target = path, context, system_namespace
+    again = error_on_existing == "false" and not output_format
+    if again and on_host(*target, lambda host: joining.replaced(host, member, options)):
+        output.warn(
+            f"context {member.name} is not the cluster that was joined as {name}. It would get "
+            f"all that is placed in {name}, and the old cluster would keep its copies and account"
+        )
+        if not (yes or dry_run):
+            removals.confirm(f"Replace the cluster behind {name}?")
 
     async def command(host: "Host") -> None:
         enrolment = await prepare(host, member.access.endpoint, options)
@@ -165,7 +175,7 @@ def join(
         for warning in enrolment.warnings:
             output.warn(warning)
 
-    on_host(path, context, system_namespace, command)
+    on_host(*target, command)
 
 
 def unjoin(
