@@ -2,28 +2,33 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from federation.api.durations import seconds
-from federation.api.federated import Schedule
+from federation.api.federated import Schedule, State
 from federation.api.scheduling import PREFERENCES
 from federation.api.selector import Selector
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.planner import situation_of
-from federation.controllers.sync.state import Ref
+from federation.controllers.sync.state import Entry, Ref
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.watch import Query
 from federation.objects import Resource, Wire
 from federation.plan.decide import candidates
+from federation.plan.decision import Decision
+from federation.plan.intents import Hold, Write
 from federation.plan.replicas import Running, distribute
 
 _PODS = Resource("", "v1", "pods", "Pod")
 _UNSCHEDULABLE_FOR = timedelta(seconds=60)
 _READ_SECONDS = 3
+_WRITE_SECONDS = 1
 _LOOK_AGAIN_SECONDS = 10
+_PASSING = State.OK, State.PROPAGATING, State.PAUSED, State.WAITING_FOR_ROLLOUT
 
 
 class _WorkloadSpec(Wire):
@@ -116,21 +121,31 @@ class Scheduler:
         if decision.paused or any(self._ready[name] is None for name in names):
             return
         before = decision.schedule.replicas if decision.schedule else {}
-        ready = sorted(name for name in names if self._ready[name])
+        # A paused member keeps its copy even when it is drained or deselected.
+        leaving = (decision.paused_members & entry.slots.keys()) - names
+        ready = sorted(name for name in names | leaving if self._ready[name])
         found = await asyncio.gather(*(self._running(ref, name) for name in ready))
-        members = {name: running for name, running in zip(ready, found, strict=True) if running}
-        if not members or entry.decision is not decision:
+        answers = {name: running for name, running in zip(ready, found, strict=True) if running}
+        if not answers.keys() & names or entry.decision is not decision:
             return
+        members = {name: _with_obstacles(entry, name, answers[name]) for name in answers}
+        elsewhere = sum(members.pop(name).effective for name in leaving & answers.keys())
         absent = {}
         for name in (names & before.keys()) - members.keys():
             grace = self._grace_ends.get(name, float("inf")) - time.monotonic()
             if grace > 0:
-                members[name] = Running(before[name])
+                members[name] = Running(before[name], replicas=before[name], frozen=True)
                 hub.schedules.add_after(ref, min(grace, _LOOK_AGAIN_SECONDS))
             else:
                 # It stays selected, so that on its return the copy is scaled down, not deleted.
                 absent[name] = 0
-        replicas = distribute(preference, key, members) | absent
+        replicas = distribute(preference, key, members, elsewhere) | absent
+        # Nothing tells the scheduler how a write went.
+        for name, each in members.items():
+            if each.refusing:
+                hub.schedules.add_after(ref, _LOOK_AGAIN_SECONDS)
+            elif _is_scaled(decision, name) and each.replicas != replicas[name]:
+                hub.schedules.add_after(ref, _WRITE_SECONDS)
         entry.schedule = Schedule(dict(sorted(replicas.items())), decision.placement_digest)
         hub.report(ref, entry)
 
@@ -144,14 +159,38 @@ class Scheduler:
                     return None
                 client = lane.session.client
                 workload = await client.read(kind.target, key, _Workload)
-                if workload is None or workload.status.ready_replicas == workload.spec.replicas:
-                    return Running(workload.spec.replicas if workload else 0)
+                if workload is None:
+                    return Running()
+                if workload.status.ready_replicas == workload.spec.replicas:
+                    return Running(workload.spec.replicas, replicas=workload.spec.replicas)
                 # A pod that cannot be placed changes nothing that we watch as its time runs out.
                 self._hub.schedules.add_after(ref, _LOOK_AGAIN_SECONDS)
                 return await _count_pods(client, key[0], workload)
         except (KubeError, TimeoutError):
             self._hub.schedules.add_after(ref, _LOOK_AGAIN_SECONDS)
             return None
+
+
+def _with_obstacles(entry: Entry, member: str, running: Running) -> Running:
+    """Adds what keeps a new count from being written to the member."""
+    decision, slot = entry.decision, entry.slots.get(member)
+    assert decision
+    intent = decision.intents.get(member)
+    if isinstance(intent, Write) and not _is_scaled(decision, member):
+        # With retainReplicas there is no write to wait for, or to make up for.
+        return Running(running.current, running.capacity)
+    if isinstance(intent, Hold):
+        # A copy that is yet to come, as in a first rollout, keeps its share.
+        refusing = running.replicas > 0 or intent.state not in _PASSING
+    else:
+        outcome = slot.outcome if slot and intent else None
+        refusing = outcome is not None and outcome.state not in _PASSING
+    return replace(running, frozen=member in decision.paused_members, refusing=refusing)
+
+
+def _is_scaled(decision: Decision, member: str) -> bool:
+    intent = decision.intents.get(member)
+    return isinstance(intent, Write) and intent.body.sets_replicas
 
 
 async def _count_pods(client: Client, namespace: str, workload: _Workload) -> Running:
@@ -164,8 +203,8 @@ async def _count_pods(client: Client, namespace: str, workload: _Workload) -> Ru
             raise
         pods = None
     if pods is None:
-        return Running(workload.status.ready_replicas)
+        return Running(workload.status.ready_replicas, replicas=workload.spec.replicas)
     now = datetime.now(UTC)
     stranded = sum(pod.stranded(now) for pod in pods)
     capacity = max(workload.spec.replicas - stranded, 0) if stranded else None
-    return Running(sum(pod.running for pod in pods), capacity)
+    return Running(sum(pod.running for pod in pods), capacity, workload.spec.replicas)

@@ -17,6 +17,16 @@ class Running:
     current: int = 0
     capacity: int | None = None
     """Known only once the member has pods that it cannot schedule."""
+    replicas: int = 0
+    """What its copy asks for now."""
+    frozen: bool = False
+    """It is paused or out of reach, so nothing is written to it."""
+    refusing: bool = False
+    """Writes to it fail, and are tried again."""
+
+    @property
+    def effective(self) -> int:
+        return _least(self.replicas, self.capacity)
 
 
 @dataclass
@@ -29,7 +39,36 @@ class _Share:
     overflow: int = 0
 
 
-def distribute(spec: PreferenceSpec, key: Key, members: Mapping[str, Running]) -> dict[str, int]:
+def distribute(
+    spec: PreferenceSpec, key: Key, members: Mapping[str, Running], elsewhere: int = 0
+) -> dict[str, int]:
+    """The counts to write next. `elsewhere` replicas run in other members, and cannot be moved.
+
+    The others make up for a member that cannot be written to. One that refuses writes is still
+    asked for its own share, since only another write will show that it has recovered.
+    """
+    total = max(spec.total_replicas - elsewhere, 0)
+    counts = _share_out(spec, key, members, total)
+    left = min(total, sum(counts.values()))
+    stuck = {name: each for name, each in members.items() if each.frozen or each.refusing}
+    writable = {name: each for name, each in members.items() if name not in stuck}
+    left = max(left - sum(each.effective for each in stuck.values()), 0)
+    if any(counts[name] != each.replicas for name, each in stuck.items()):
+        counts |= _share_out(spec, key, writable, left)
+        counts |= {name: each.replicas for name, each in stuck.items() if each.frozen}
+
+    # A member gives up replicas only when another's copy has taken them on.
+    left -= sum(min(counts[name], each.effective) for name, each in writable.items())
+    for name in sorted(writable):
+        kept = max(min(writable[name].effective - counts[name], left), 0)
+        counts[name] += kept
+        left -= kept
+    return counts
+
+
+def _share_out(
+    spec: PreferenceSpec, key: Key, members: Mapping[str, Running], total: int
+) -> dict[str, int]:
     """A member that is out of room is also given what it could not take, to keep it trying."""
     preferences = spec.clusters or {"*": ClusterPreference(weight=1)}
     shares = {
@@ -40,7 +79,7 @@ def distribute(spec: PreferenceSpec, key: Key, members: Mapping[str, Running]) -
     order = sorted(shares, key=lambda n: (-shares[n].preference.weight, _fnv1(n + "/".join(key))))
     ordered = [shares[name] for name in order]
 
-    left = spec.total_replicas
+    left = total
     for share in ordered:
         share.planned = _least(share.preference.min_replicas, left, share.running.capacity)
         left -= share.planned

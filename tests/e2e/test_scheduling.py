@@ -1,6 +1,6 @@
 """ReplicaSchedulingPreference on real clusters."""
 
-from tests.e2e.harness import consistently, eventually, federated
+from tests.e2e.harness import annotated, consistently, eventually, federated, refuse, webhook
 from tests.e2e.workloads import deployment, report
 
 MEMBERS = {"member1": {"weight": 1}, "member2": {"weight": 1}}
@@ -47,6 +47,46 @@ def test_replicas_follow_the_preference_and_the_spec_is_left_alone(fleet, namesp
     assert fleet.propagated(web)["metadata"]["generation"] == 1
 
 
+def halved(fleet, namespace):
+    rsp = fleet.host.create(preference(namespace, 10, clusters=MEMBERS, rebalance=True))
+    web = fleet.host.create(federated("Deployment", namespace, "web", deployment("web:1")))
+    eventually(lambda: replicas(fleet.members, namespace), [5, 5])
+    for member in fleet.members:
+        report(member, namespace)
+    return rsp, web
+
+
+def test_the_total_holds_while_a_member_is_paused(fleet, namespace):
+    rsp, web = halved(fleet, namespace)
+    fleet.patch_member("member2", annotated("federation.k8s.io/paused", "true"))
+    eventually(lambda: fleet.controller.metric("federation_paused") > 0)
+    fleet.host.patch(rsp, {"spec": {"totalReplicas": 12, "clusters": {"member2": {"weight": 5}}}})
+    eventually(lambda: replicas(fleet.members, namespace), [7, 5])
+
+    only_member1 = {"placement": {"clusterSelector": {"matchLabels": {"region": "eu"}}}}
+    fleet.host.patch(web, {"spec": only_member1})
+    fleet.host.patch(rsp, {"spec": {"totalReplicas": 13, "intersectWithClusterSelector": True}})
+    eventually(lambda: replicas(fleet.members, namespace), [8, 5])
+
+    fleet.host.patch(rsp, {"spec": {"totalReplicas": 12, "intersectWithClusterSelector": False}})
+    fleet.patch_member("member2", annotated("federation.k8s.io/paused", None))
+    eventually(lambda: replicas(fleet.members, namespace), [2, 10])
+
+
+def test_the_total_holds_while_a_member_refuses_writes(fleet, namespace):
+    rsp, web = halved(fleet, namespace)
+    change = {"totalReplicas": 12, "clusters": {"member2": {"weight": 5}}}
+    with webhook(fleet.member2, namespace, lambda _: refuse(403), ["deployments"], ["UPDATE"]):
+        audit = fleet.member1.audit()
+        fleet.host.patch(rsp, {"spec": change})
+        eventually(lambda: replicas(fleet.members, namespace), [7, 5])
+        fleet.cluster_status(web, "member2", "UpdateFailed")
+        assert len(audit.writes(namespace=namespace)) == 1
+    eventually(lambda: replicas(fleet.members, namespace)[1], 10)
+    report(fleet.member2, namespace)
+    eventually(lambda: replicas(fleet.members, namespace), [2, 10])
+
+
 def test_replicas_that_cannot_be_placed_move(fleet, namespace):
     fleet.host.create(preference(namespace, 6, clusters=MEMBERS, rebalance=True))
     fleet.host.create(federated("Deployment", namespace, "web", deployment("web:1")))
@@ -70,7 +110,7 @@ def test_replicas_that_cannot_be_placed_move(fleet, namespace):
 
 def test_replicas_leave_a_lost_member_after_its_grace_but_not_when_all_are_lost(fleet):
     namespace = fleet.new_namespace(clusters=list(MEMBERS))
-    fleet.host.create(preference(namespace, 6))
+    rsp = fleet.host.create(preference(namespace, 6))
     web = fleet.host.create(federated("Deployment", namespace, "web", deployment("web:1")))
     eventually(lambda: replicas(fleet.members, namespace), [3, 3])
     uid = fleet.member2.get("Deployment", namespace, "web")["metadata"]["uid"]
@@ -83,6 +123,8 @@ def test_replicas_leave_a_lost_member_after_its_grace_but_not_when_all_are_lost(
         fleet.wait_ready(name, reachable)
 
     set_reachable("member2", False)
+    fleet.host.patch(rsp, {"spec": {"rebalance": True, "clusters": {"*": {"weight": 1}}}})
+    fleet.host.patch(rsp, {"spec": {"clusters": {"member1": {"weight": 5}}}})
     consistently(schedule, {"member1": 3, "member2": 3}, seconds=1)
     set_reachable("member1", False)
     fleet.configure(controllerDuration={"unavailableDelay": "500ms"})

@@ -40,6 +40,40 @@ def test_the_numbers_are_kubefeds(total, wants, running, rebalance, expected):
     assert share_out(total, wants, running, rebalance) == expected
 
 
+def has(replicas, **obstacles):
+    return Running(replicas, replicas=replicas, **obstacles)
+
+
+TO_B = {"a": Wants(1), "b": Wants(9)}
+
+
+@pytest.mark.parametrize(
+    ("total", "wants", "a", "b", "expected"),
+    [
+        (10, TO_B, has(5), has(5, frozen=True), [5, 5]),
+        (10, TO_B, has(5, frozen=True), has(5), [5, 5]),
+        (20, TO_B, has(5), has(5, frozen=True), [15, 5]),
+        (4, TO_B, has(5), has(5, frozen=True), [0, 5]),
+        (10, {"b": Wants(1)}, has(5), has(5, frozen=True), [5, 5]),
+        (10, TO_B, has(5), has(5, capacity=2, frozen=True), [8, 5]),
+        (20, TO_B, has(5), has(5, refusing=True), [15, 18]),
+        (10, TO_B, has(5), has(5), [5, 9]),
+        (10, TO_B, has(5), has(9), [1, 9]),
+    ],
+)
+def test_the_total_holds_until_a_member_is_written(total, wants, a, b, expected):
+    assert share_out(total, wants, {"a": a, "b": b}, rebalance=True)[:2] == expected
+
+
+def test_a_pause_alone_moves_nothing():
+    wants = {"a": Wants(1), "b": Wants(1), "c": Wants(2)}
+    for total in range(30):
+        before = share_out(total, wants, rebalance=True)
+        for paused in "abc":
+            running = {n: has(c, frozen=n == paused) for n, c in zip("abc", before, strict=True)}
+            assert share_out(total, wants, running, rebalance=True) == before
+
+
 counts = st.integers(0, 40)
 
 
@@ -56,6 +90,26 @@ def test_every_replica_is_placed_once_and_then_stays(total, members, rebalance):
         share_out(total, wants, dict(zip("abc", map(Running, first), strict=True)), rebalance)
         == first
     )
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    counts,
+    st.lists(st.tuples(st.integers(1, 9), counts), min_size=3, max_size=3),
+    st.dictionaries(st.sampled_from("ab"), st.sampled_from(["frozen", "refusing"])),
+    st.booleans(),
+)
+def test_the_copies_reach_the_total_and_never_dip_below_it(total, members, stuck, rebalance):
+    wants = {name: Wants(weight) for name, (weight, _) in zip("abc", members, strict=True)}
+    copies = {name: now for name, (_, now) in zip("abc", members, strict=True)}
+    for _ in range(3):
+        running = {n: has(c, **({stuck[n]: True} if n in stuck else {})) for n, c in copies.items()}
+        planned = dict(zip("abc", share_out(total, wants, running, rebalance), strict=True))
+        written = planned | {name: copies[name] for name in stuck}
+        only_cuts = sum(min(copies[name], written[name]) for name in copies)
+        assert only_cuts >= min(total, sum(copies.values()))
+        copies = written
+    assert sum(copies.values()) == max(total, sum(copies[name] for name in stuck))
 
 
 def test_a_schedule_replaces_only_the_replicas_override():
