@@ -1,4 +1,4 @@
-"""Following a staged rollout, reading its history, and undoing it."""
+"""Following a staged rollout, reading its history, and undoing or promoting it."""
 
 import msgspec
 
@@ -7,12 +7,19 @@ from federation.admin.host import Host
 from federation.admin.naming import select_one
 from federation.admin.switches import annotate
 from federation.api import markers
-from federation.api.federated import Federated
+from federation.api.federated import Federated, Health
 from federation.api.revisions import read_revision, revision_name
-from federation.api.rollout import Phase, RolloutStatus
+from federation.api.rollout import Phase, RolloutStatus, WaveStatus
 from federation.errors import UserError
 from federation.objects import SECRETS, Json
-from federation.plan.rollout import target_of, undo_target
+from federation.plan.rollout import (
+    promotion,
+    skippable,
+    skips,
+    target_of,
+    undo_target,
+    wave_to_skip,
+)
 from federation.plan.status import PROPAGATION
 from federation.plan.words import some_of
 
@@ -39,7 +46,8 @@ def progress(found: Federated) -> tuple[str, bool]:
         return f"Rolling out revision {state.target}: {detail}", False
     if propagation.status != "True":
         return f"Rolling out revision {state.target}: {propagation.message}", False
-    return f"Revision {state.target} successfully rolled out", True
+    done = f"Revision {state.target} successfully rolled out"
+    return "; ".join([done, *skips(state)]), True
 
 
 def history(found: Federated) -> list[list[str]]:
@@ -73,16 +81,41 @@ async def content(host: Host, found: Found, number: int) -> Json:
 
 async def undo(host: Host, found: Found, wanted: int, dry_run: bool) -> int:
     """Returns the revision that the members will run."""
-    if not (state := _current(found.resource)):
-        raise UserError(
-            "the controller has not taken in the latest change; see `federation status`"
-        )
+    state = _require_current(found)
     number = undo_target(state, wanted)
     type_ = found.config.spec.federated_type.resource
     await annotate(
         host, type_, found.resource, {markers.UNDO: f"{state.revision}:{number}"}, dry_run
     )
     return number
+
+
+async def promote(
+    host: Host, found: Found, revision: int, name: str, dry_run: bool
+) -> tuple[int, WaveStatus]:
+    """Returns the revision, and the wave that it skips. Zero and "" stand for the current ones."""
+    state = _require_current(found)
+    if revision and revision != state.target:
+        raise UserError(
+            f"the rollout is of revision {state.target}, not {revision}; "
+            "see `federation rollout history`"
+        )
+    if not (waves := skippable(state)):
+        advice = "run `federation rollout resume`" if state.failed else "there is nothing to skip"
+        raise UserError(f"no wave of revision {state.target} is under way; {advice}")
+    if name:
+        indexes = [index for index, wave in waves.items() if wave.name == name]
+        if not indexes:
+            names = some_of([wave.name for wave in waves.values()])
+            raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
+    else:
+        # A wave that has been passed holds the rollout up again if one of its members falls ill.
+        ill = {c.name for c in found.status.clusters if c.health and c.health != Health.READY}
+        indexes = [index for index, wave in waves.items() if ill & wave.members.keys()]
+    index = indexes[0] if indexes else max(waves)
+    type_ = found.config.spec.federated_type.resource
+    await annotate(host, type_, found.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
+    return state.target, waves[index]
 
 
 def staged(feed: Feed) -> Found:
@@ -92,10 +125,18 @@ def staged(feed: Feed) -> Found:
     return found
 
 
+def _require_current(found: Found) -> RolloutStatus:
+    if state := _current(found.resource):
+        return state
+    raise UserError("the controller has not taken in the latest change; see `federation status`")
+
+
 def _current(found: Federated) -> RolloutStatus | None:
     """None until status answers to the spec and the annotations as they are now."""
     state, annotations = found.read_status().rollout, found.metadata.annotations
     if state is None or not found.observed:
+        return None
+    if wave_to_skip(state, annotations.get(markers.PROMOTE, "")):
         return None
     seen = state.target == target_of(state, annotations.get(markers.UNDO, ""))
     return state if seen and state.retried == annotations.get(markers.RETRY, "") else None

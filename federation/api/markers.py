@@ -27,6 +27,8 @@ UNDO = "federation.k8s.io/undo"
 """`FROM:TO`: while the spec is revision FROM, roll out revision TO instead."""
 RETRY = "federation.k8s.io/retry"
 """Any new value starts a failed rollout again."""
+PROMOTE = "federation.k8s.io/promote"
+"""`REVISION/WAVE/STARTED`: skip that wave, counted from 1, of the rollout started at that time."""
 
 # On federated resources, FederatedNamespaces and KubeFedClusters.
 PAUSED = "federation.k8s.io/paused"

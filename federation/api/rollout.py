@@ -47,6 +47,22 @@ class Revision(Wire):
     """How its latest rollout ended; empty if it has not."""
 
 
+class Skipped(StrEnum):
+    EMPTY = "Empty"
+    PROMOTED = "Promoted"
+
+
+class WaveStatus(Wire):
+    name: str
+    soak: str
+    deadline: str
+    max_in_flight: int | None = None
+    members: dict[str, str] = {}
+    """Each member's name and its cluster's identity, until the rollout is complete."""
+    skipped: str = ""
+    """Empty if it had no member at the start; Promoted after `federation rollout promote`."""
+
+
 class RolloutStatus(Wire):
     revision: int = 0
     """The number of the spec's template and overrides."""
@@ -60,6 +76,9 @@ class RolloutStatus(Wire):
     message: str = ""
     wave: int = 0
     """How many waves are done."""
+    waves: list[WaveStatus] = []
+    """Fixed when the rollout starts. The last takes the members that no other wave has."""
+    started_at: str = ""
     progressed_at: str = ""
     soaking_since: str = ""
     paused: bool = False

@@ -60,6 +60,10 @@ class Catalog:
         served = self.discovery.types.get(target.name) if self.discovery else None
         return served.versions if served else []
 
+    def has_status(self, target: Resource) -> bool:
+        served = self.discovery.types.get(target.name) if self.discovery else None
+        return served is not None and served.has_status
+
     def lacks(self, resource: Resource) -> Hold | None:
         """Why this version of this type cannot be written, if it cannot."""
         versions = self.versions(resource)

@@ -20,6 +20,10 @@ class _Kind(Wire):
     kind: str = ""
 
 
+class _Subresource(Wire):
+    subresource: str
+
+
 class _Resource(Wire):
     resource: str
     scope: str = ""
@@ -28,6 +32,7 @@ class _Resource(Wire):
     short_names: list[str] = []
     categories: list[str] = []
     verbs: list[str] | None = None
+    subresources: list[_Subresource] = []
 
 
 class _Version(Wire):
@@ -60,6 +65,8 @@ class ServedType:
     short_names: list[str]
     categories: list[str]
     verbs: list[str]
+    has_status: bool = False
+    """Some version of it has a status subresource."""
 
 
 @dataclass
@@ -107,4 +114,6 @@ def _add(found: Discovery, group: str, version: _Version) -> None:
             entry.categories,
             entry.verbs or [],
         )
-        found.types.setdefault(resource.name, served).versions.append(version.version)
+        served = found.types.setdefault(resource.name, served)
+        served.versions.append(version.version)
+        served.has_status |= any(each.subresource == "status" for each in entry.subresources)

@@ -14,7 +14,7 @@ from federation.plan.fieldsets import Path
 from federation.plan.intents import Hold, Write
 from federation.plan.managers import STAMP_FIELD, Manager, added
 from federation.plan.owned import Owned, owned_in
-from federation.plan.readiness import health_of
+from federation.plan.readiness import failure_counts_from, health_of
 
 
 class _Labels(Wire, gc=False):
@@ -79,7 +79,10 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     finalizers: tuple[str, ...] = ()
     status: bytes = b""
     """Only where the type's status is watched, as is health."""
-    health: Health = Health.READY
+    health: Health | None = Health.READY
+    """None if it has no status to judge by."""
+    failed_from: float = 0
+    """Until this Unix time, a failure may be that of what the copy was before our last write."""
 
     @property
     def revision(self) -> int:
@@ -111,6 +114,7 @@ def observe(live: Live, with_status: bool = False) -> Copy:
         if manager.subresource == "status" and not finished:
             finished = b'"f:conditions"' in bytes(manager.fields_v1)
     terminating = metadata.deletion_timestamp is not None
+    health = _health(live) if with_status else Health.READY
     return Copy(
         (sys.intern(metadata.namespace), sys.intern(metadata.name)),
         metadata.uid,
@@ -128,12 +132,18 @@ def observe(live: Live, with_status: bool = False) -> Copy:
         terminating=terminating,
         finalizers=tuple(metadata.finalizers) if terminating else (),
         status=bytes(live.status) if with_status else b"",
-        health=_health(live) if with_status else Health.READY,
+        health=health,
+        failed_from=_failed_from(live) if health is Health.FAILED else 0,
     )
 
 
-def _health(live: Live) -> Health:
+def _health(live: Live) -> Health | None:
     return health_of(live.api_version, live.kind, live.metadata.generation, live.spec, live.status)
+
+
+def _failed_from(live: Live) -> float:
+    writes = (manager.time or "" for manager in live.metadata.managed_fields if manager.is_ours)
+    return failure_counts_from(live.spec, live.status, max(writes, default=""))
 
 
 def is_ours(copy: Copy, federation: str) -> bool:

@@ -25,6 +25,8 @@ class Site(msgspec.Struct, frozen=True):
     draining: bool = False
     namespace: str = ""
     """If set, the only namespace that we may use there."""
+    identity: str = ""
+    """Of the cluster behind the name; empty while unknown."""
 
     @property
     def lane(self) -> str:

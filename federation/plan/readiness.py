@@ -1,6 +1,7 @@
 """Whether an object runs healthily, by the conventions that kstatus set."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Raw
 from federation.api.federated import Health
 from federation.objects import Json, Resource
 
+_DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 _STATUSLESS = {
     "ConfigMap",
     "Secret",
@@ -23,14 +25,25 @@ _STATUSLESS = {
 class _Object:
     """Reads leniently: a custom resource may have anything in these places."""
 
-    def __init__(self, spec: Any, status: Any) -> None:
-        self.spec: Json = spec if isinstance(spec, dict) else {}
-        self.status: Json = status if isinstance(status, dict) else {}
-
-    def condition(self, type_: str) -> Json:
+    def __init__(self, spec: Raw, status: Raw) -> None:
+        self.spec, self.status = _mapping(spec), _mapping(status)
         conditions = self.status.get("conditions")
         entries = conditions if isinstance(conditions, list) else []
-        return next((c for c in entries if isinstance(c, dict) and c.get("type") == type_), {})
+        self.conditions: list[Json] = [entry for entry in entries if isinstance(entry, dict)]
+
+    def condition(self, type_: str) -> Json:
+        return next((entry for entry in self.conditions if entry.get("type") == type_), {})
+
+    def is_behind(self, generation: int) -> bool:
+        """A controller may name the generation in the status, or in each condition."""
+
+        def behind(part: Json) -> bool:
+            return part.get("observedGeneration", generation) not in (generation, str(generation))
+
+        dated = [entry for entry in self.conditions if "observedGeneration" in entry]
+        decisive = [self.status, self.condition("Ready")]
+        decisive += [self.condition("Stalled")] * self.holds("Stalled")
+        return any(map(behind, decisive)) or (bool(dated) and all(map(behind, dated)))
 
     def holds(self, type_: str) -> bool:
         return self.condition(type_).get("status") == "True"
@@ -44,13 +57,21 @@ class _Object:
         return int(self.spec.get("replicas", 1))
 
 
+def _mapping(raw: Raw) -> Json:
+    value: Any = msgspec.json.decode(raw) if raw else None
+    return value if isinstance(value, dict) else {}
+
+
 def has_status(target: Resource) -> bool:
     return target.custom or target.kind not in _STATUSLESS
 
 
-def health_of(api_version: str, kind: str, generation: int, spec: Raw, status: Raw) -> Health:
-    found = _Object(*(msgspec.json.decode(raw) if raw else None for raw in (spec, status)))
-    if found.status.get("observedGeneration", generation) not in (generation, str(generation)):
+def health_of(
+    api_version: str, kind: str, generation: int, spec: Raw, status: Raw
+) -> Health | None:
+    """None for a kind that we have no rule for, while it has no status."""
+    found = _Object(spec, status)
+    if found.is_behind(generation):
         return Health.PROGRESSING
     if found.holds("Stalled"):
         return Health.FAILED
@@ -58,9 +79,27 @@ def health_of(api_version: str, kind: str, generation: int, spec: Raw, status: R
         return Health.PROGRESSING
     if rule := _RULES.get((api_version.rpartition("/")[0], kind)):
         return rule(found)
-    ready = found.condition("Ready")
-    current = ready.get("observedGeneration", generation) == generation
-    return _ready_if(current and ready.get("status", "True") == "True")
+    if not found.status:
+        return None
+    return _ready_if(found.condition("Ready").get("status", "True") == "True")
+
+
+def failure_counts_from(spec: Raw, status: Raw, written_at: str) -> float:
+    """As Unix time, for a failed object. Zero if its failure counts at once.
+
+    The Deployment controller reports a new generation with the old ProgressDeadlineExceeded until
+    it sees progress. A failure from before our write counts once the deadline has passed again.
+    """
+    found = _Object(spec, status)
+    condition = found.condition("Progressing")
+    if condition.get("reason") != _DEADLINE_EXCEEDED:
+        return 0
+    try:
+        written = datetime.fromisoformat(written_at).timestamp()
+        failed = datetime.fromisoformat(condition["lastUpdateTime"]).timestamp()
+        return written + int(found.spec["progressDeadlineSeconds"]) if failed <= written else 0
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return 0
 
 
 def _ready_if(ready: bool, failed: bool = False) -> Health:
@@ -69,8 +108,9 @@ def _ready_if(ready: bool, failed: bool = False) -> Health:
 
 def _deployment(found: _Object) -> Health:
     fields = "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"
-    stuck = found.condition("Progressing").get("reason") == "ProgressDeadlineExceeded"
-    return _ready_if(found.counts(found.replicas, *fields), failed=stuck)
+    stuck = found.condition("Progressing").get("reason") == _DEADLINE_EXCEEDED
+    available = found.condition("Available").get("status") != "False"
+    return _ready_if(available and found.counts(found.replicas, *fields), failed=stuck)
 
 
 def _replica_set(found: _Object) -> Health:
@@ -87,13 +127,33 @@ def _stateful_set(found: _Object) -> Health:
 
 
 def _daemon_set(found: _Object) -> Health:
-    fields = "currentNumberScheduled", "updatedNumberScheduled", "numberAvailable", "numberReady"
+    fields = ["currentNumberScheduled", "numberAvailable", "numberReady"]
+    if found.spec.get("updateStrategy", {}).get("type") != "OnDelete":
+        fields.append("updatedNumberScheduled")
     return _ready_if(found.counts(found.status.get("desiredNumberScheduled", 0), *fields))
 
 
 def _pod(found: _Object) -> Health:
     phase = found.status.get("phase")
-    return _ready_if(phase == "Succeeded" or found.holds("Ready"), failed=phase == "Failed")
+    crashing = any(
+        container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff"
+        for field in ("initContainerStatuses", "containerStatuses")
+        for container in found.status.get(field, ())
+    )
+    return _ready_if(phase == "Succeeded" or found.holds("Ready"), phase == "Failed" or crashing)
+
+
+def _job(found: _Object) -> Health:
+    suspended = bool(found.spec.get("suspend")) and found.holds("Suspended")
+    started = "startTime" in found.status or found.holds("Complete")
+    return _ready_if(started or suspended, found.holds("Failed") or found.holds("FailureTarget"))
+
+
+def _definition(found: _Object) -> Health:
+    established = found.condition("Established")
+    refused = established.get("status") == "False" and established.get("reason") != "Installing"
+    misnamed = found.condition("NamesAccepted").get("status") == "False"
+    return _ready_if(found.holds("Established"), failed=refused or misnamed)
 
 
 _RULES: dict[tuple[str, str], Callable[[_Object], Health]] = {
@@ -103,8 +163,7 @@ _RULES: dict[tuple[str, str], Callable[[_Object], Health]] = {
     ("apps", "DaemonSet"): _daemon_set,
     ("", "Pod"): _pod,
     ("", "PersistentVolumeClaim"): lambda found: _ready_if(found.status.get("phase") == "Bound"),
-    ("batch", "Job"): lambda found: _ready_if("startTime" in found.status, found.holds("Failed")),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): lambda found: _ready_if(
-        found.holds("Established"), failed=found.condition("NamesAccepted").get("status") == "False"
-    ),
+    ("", "ReplicationController"): _replica_set,
+    ("batch", "Job"): _job,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
 }

@@ -4,7 +4,7 @@ A step is acted on only after it has been stored in status, so a restart takes n
 """
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -13,14 +13,25 @@ import msgspec
 from federation.api import markers
 from federation.api.durations import seconds
 from federation.api.federated import Health, Spec
-from federation.api.rollout import Phase, Revision, Rollout, RolloutStatus, Wave
+from federation.api.rollout import (
+    Phase,
+    Revision,
+    Rollout,
+    RolloutStatus,
+    Skipped,
+    Wave,
+    WaveStatus,
+)
 from federation.api.selector import Selector
 from federation.plan.errors import PlanError
-from federation.plan.placement import matcher
+from federation.plan.placement import Sites, matcher
 from federation.plan.words import some_of
 
 _LONGEST_HISTORY = 50
 _LONGEST_SECONDS = 366 * 24 * 3600
+
+Labels = Mapping[str, Mapping[str, str]]
+"""By member."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +40,19 @@ class Facts:
     annotations: Mapping[str, str]
     is_new: bool
     """The spec's content is not that of its recorded revision."""
-    labels: Mapping[str, Mapping[str, str]]
-    """Of each member that takes part."""
+    sites: Sites
     health: Mapping[str, Health | None]
-    """On the revision that each has been given. None while we cannot tell."""
+    """Of each selected member, on the revision that it has been given. None if we cannot tell."""
     paused: bool = False
+    paused_members: Set[str] = frozenset()
+    scaled_to_zero: Set[str] = frozenset()
+    """The members that a schedule has left without replicas, while it gives others some."""
+    is_stable: bool = False
+    """The spec's content is that of the last good revision."""
 
-
-@dataclass(frozen=True)
-class Stage:
-    name: str
-    members: list[str]
-    max_in_flight: int | None
-    soak: timedelta
-    deadline: timedelta
+    @property
+    def writable(self) -> set[str]:
+        return self.health.keys() - self.paused_members
 
 
 def content_of(spec: Spec) -> bytes:
@@ -56,6 +66,28 @@ def validate(rollout: Rollout) -> None:
     stages_of(rollout, {})
 
 
+def stages_of(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
+    """The waves of a rollout that starts now in these members, and a last one for the rest."""
+    waves, remaining = [], sorted(labels)
+    for number, wave in enumerate([*rollout.waves, Wave(Selector(), "the rest")], start=1):
+        matches = matcher(wave.cluster_selector)
+        limit = rollout.max_in_flight if wave.max_in_flight is None else wave.max_in_flight
+        if limit is not None and limit < 1:
+            raise PlanError("maxInFlight must be at least 1")
+        soak, deadline = wave.soak or rollout.soak, wave.deadline or rollout.deadline
+        for duration in soak, deadline:
+            seconds(duration)
+        members = {name: "" for name in remaining if matches(labels[name])}
+        waves.append(WaveStatus(wave.name or f"wave {number}", soak, deadline, limit, members))
+        remaining = [name for name in remaining if name not in members]
+    return waves
+
+
+def empty_waves(rollout: Rollout, labels: Labels) -> list[str]:
+    """The waves that a rollout in these selected members would skip. Raises UserError."""
+    return [wave.name for wave in stages_of(rollout, labels)[:-1] if not wave.members]
+
+
 def advance(
     previous: RolloutStatus | None, rollout: Rollout, facts: Facts, now: datetime
 ) -> tuple[RolloutStatus, datetime | None]:
@@ -67,18 +99,24 @@ def advance(
         state.history.append(Revision(state.revision, facts.generation, _spell(now)))
     target = target_of(state, facts.annotations.get(markers.UNDO, ""))
     retry = facts.annotations.get(markers.RETRY, "")
-    if target != state.target or (state.failed and retry != state.retried):
-        state.target, state.phase, state.wave = target, Phase.PROGRESSING, 0
-        state.message, resumed = "", True
-    if resumed and state.phase == Phase.PROGRESSING:
-        state.progressed_at, state.soaking_since = _spell(now), ""
+    if target != state.target:
+        state.target, state.waves = target, []
+        _start(state, now)
+    elif wave := wave_to_skip(state, facts.annotations.get(markers.PROMOTE, "")):
+        wave.skipped, state.phase = Skipped.PROMOTED, Phase.PROGRESSING
+    elif state.failed and retry != state.retried:
+        # The waves stay as they were, or a retry would get past a canary that has left.
+        _start(state, now)
+    if resumed:
+        state.progressed_at = state.soaking_since = ""
     state.retried = retry
 
     due = None
-    if state.phase == Phase.PROGRESSING and state.target == state.stable:
+    if state.phase == Phase.PROGRESSING and _is_rollback(state, facts):
         _end(state, Phase.COMPLETE, "")
-    elif state.phase == Phase.PROGRESSING and not facts.paused:
-        due = _step(state, rollout, facts, now)
+    elif state.phase == Phase.PROGRESSING:
+        _fix_waves(state, rollout, facts, now)
+        due = None if facts.paused else _step(state, rollout, facts, now)
     _trim_history(state, rollout.history_limit)
     return state, due
 
@@ -105,45 +143,167 @@ def undo_target(state: RolloutStatus, wanted: int) -> int:
     raise PlanError("no other revision has completed; name one with --to-revision")
 
 
+def promotion(state: RolloutStatus, index: int) -> str:
+    """The annotation that skips a wave. Revision numbers can recur, so it names the start too."""
+    return f"{state.target}/{index + 1}/{state.started_at}"
+
+
+def skippable(state: RolloutStatus) -> dict[int, WaveStatus]:
+    """By index, the waves that the rollout has reached, and that can hold it up."""
+    if state.phase not in (Phase.PROGRESSING, Phase.HALTED):
+        return {}
+    return {i: wave for i, wave in enumerate(state.waves[: state.wave + 1]) if not wave.skipped}
+
+
+def wave_to_skip(state: RolloutStatus, promote: str) -> WaveStatus | None:
+    return next((w for i, w in skippable(state).items() if promote == promotion(state, i)), None)
+
+
+def skips(state: RolloutStatus) -> list[str]:
+    """Says of each skipped wave that it was, and why."""
+    reasons: dict[str, str] = {Skipped.EMPTY: "no member", Skipped.PROMOTED: "promoted"}
+    return [f"skipped {w.name} ({reasons[w.skipped]})" for w in state.waves if w.skipped in reasons]
+
+
+def _start(state: RolloutStatus, now: datetime) -> None:
+    state.phase, state.wave, state.started_at = Phase.PROGRESSING, 0, _spell(now)
+    state.message = state.progressed_at = state.soaking_since = ""
+
+
+def _is_rollback(state: RolloutStatus, facts: Facts) -> bool:
+    """To the last good revision by any means, or by an undo to any that has completed."""
+    if state.target == state.revision:
+        return facts.is_stable or state.target == state.stable
+    good = [entry.revision for entry in state.history if entry.result == Phase.COMPLETE]
+    return state.target in (state.stable, *good)
+
+
+def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: Facts, now: datetime) -> None:
+    """Fixes the members once. Later, only the last wave's members and the pace can change."""
+    if not state.waves:
+        if not facts.health:
+            return
+        state.waves = stages_of(rollout, {name: facts.sites[name].labels for name in facts.health})
+        state.wave = min(state.wave, len(state.waves) - 1)
+        state.started_at = state.started_at or _spell(now)
+        # A status without waves may be of a rollout under way. Whoever has been given the revision
+        # must still answer for it, wherever its labels would put it now.
+        reached = {name for wave in state.waves[: state.wave + 1] for name in wave.members}
+        for name in sorted(_updated(state) - reached):
+            for wave in state.waves:
+                wave.members.pop(name, None)
+            state.waves[state.wave].members[name] = ""
+        for wave in state.waves[:-1]:
+            wave.skipped = "" if wave.members else Skipped.EMPTY
+
+    asked = stages_of(rollout, {})
+    if [wave.name for wave in asked] == [wave.name for wave in state.waves]:
+        for wave, new in zip(state.waves, asked, strict=True):
+            wave.soak, wave.deadline, wave.max_in_flight = new.soak, new.deadline, new.max_in_flight
+
+    # No wave comes after the last, so it takes newcomers and need not wait for a member to return.
+    *earlier, rest = state.waves
+    updated = _updated(state)
+    taken = {n for wave in earlier for n in wave.members if not wave.skipped or n in updated}
+    names = (facts.writable - taken) | (rest.members.keys() & updated)
+    rest.members = dict.fromkeys(sorted(names), "")
+
+    for wave in state.waves:
+        for name, identity in wave.members.items():
+            if not identity and name in facts.sites:
+                wave.members[name] = facts.sites[name].identity
+
+
 def _step(state: RolloutStatus, rollout: Rollout, facts: Facts, now: datetime) -> datetime | None:
     # With no member at all, nothing would have shown this revision to be good.
-    if not facts.labels:
-        state.message = "no member to roll out to"
+    if not state.waves or (state.wave == len(state.waves) - 1 and not facts.writable):
+        state.progressed_at = state.soaking_since = ""
+        _say(state, "no member to roll out to")
         return None
-    stages = stages_of(rollout, facts.labels)
-    updated = {name for name in facts.labels if state.revision_in(name) == state.target}
-    if any(facts.health.get(name) is None for name in updated):
-        return None
-    if broken := sorted(name for name in updated if facts.health[name] is Health.FAILED):
+    wave = state.waves[state.wave]
+    is_last = wave is state.waves[-1]
+    absent = _absent(state, facts)
+
+    # A member of an earlier wave that falls ill counts too.
+    reached = [
+        name
+        for each in skippable(state).values()
+        for name, identity in sorted(each.members.items())
+        if name in facts.health and facts.sites[name].identity == identity
+    ]
+    updated = _updated(state)
+    health = {name: facts.health[name] for name in reached if name in updated}
+    if broken := sorted(name for name in health if health[name] is Health.FAILED):
         _fail(state, rollout, f"failed in {some_of(broken)}")
         return None
-    while state.wave < len(stages):
-        stage = stages[state.wave]
-        # A member of an earlier wave that falls ill, or has only now been selected, counts too.
-        reached = [name for earlier in stages[: state.wave + 1] for name in earlier.members]
-        in_flight = [n for n in reached if n in updated and facts.health[n] is not Health.READY]
-        waiting = [name for name in reached if name not in updated]
-        room = len(waiting) if stage.max_in_flight is None else stage.max_in_flight - len(in_flight)
-        for name in waiting[: max(room, 0)]:
-            state.members[name], state.progressed_at = state.target, _spell(now)
-            in_flight.append(name)
-        if in_flight:
-            state.soaking_since = ""
-            limit = datetime.fromisoformat(state.progressed_at) + stage.deadline
-            if now >= limit:
-                _fail(state, rollout, f"not ready within the deadline in {some_of(in_flight)}")
-                return None
-            state.message = f"{stage.name}: waiting for {some_of(in_flight)}"
-            return limit
-        state.soaking_since = state.soaking_since or _spell(now)
-        soaked_at = datetime.fromisoformat(state.soaking_since) + stage.soak
-        if stage.members and now < soaked_at:
-            state.message = f"{stage.name}: soaking"
-            return soaked_at
-        state.wave, state.progressed_at, state.soaking_since = state.wave + 1, _spell(now), ""
-    state.stable = state.target
+    unready = [n for n in health if health[n] is Health.PROGRESSING and n not in absent]
+    if unready or (absent and not is_last):
+        state.soaking_since = ""
+    if None in health.values():
+        return None
+
+    waiting = [name for name in reached if name not in updated and name in facts.writable]
+    in_flight = {*unready, *(absent.keys() & updated)}
+    room = len(waiting) if wave.max_in_flight is None else wave.max_in_flight - len(in_flight)
+    for name in waiting[: max(room, 0)]:
+        state.members[name], state.progressed_at = state.target, _spell(now)
+        unready.append(name)
+    if late := [name for name in unready if name in facts.writable]:
+        return _wait_for_readiness(state, rollout, late, now)
+    blockers = dict.fromkeys(unready, "paused") | (absent if waiting or not is_last else {})
+    if not (is_last or wave.skipped) and wave.members.keys() <= facts.scaled_to_zero:
+        blockers = dict.fromkeys(wave.members, "no replicas") | blockers
+    if blockers:
+        # Nothing has shown the revision to be bad either, so the deadline does not run.
+        state.progressed_at = state.soaking_since = ""
+        members = some_of([f"{name} ({why})" for name, why in sorted(blockers.items())])
+        advice = "to go on without evidence, run `federation rollout promote`"
+        _say(state, f"{wave.name}: waiting for {members}; {advice}")
+        return None
+
+    state.soaking_since = state.soaking_since or _spell(now)
+    soaked_at = datetime.fromisoformat(state.soaking_since) + _duration(wave.soak)
+    if wave.members and not wave.skipped and now < soaked_at:
+        _say(state, f"{wave.name}: soaking")
+        return soaked_at
+    state.wave, state.progressed_at, state.soaking_since = state.wave + 1, _spell(now), ""
+    if state.wave < len(state.waves):
+        return _step(state, rollout, facts, now)
     _end(state, Phase.COMPLETE, "")
     return None
+
+
+def _updated(state: RolloutStatus) -> set[str]:
+    return {name for name, revision in state.members.items() if revision == state.target}
+
+
+def _absent(state: RolloutStatus, facts: Facts) -> dict[str, str]:
+    """The current wave's members that can prove nothing as things are, and why."""
+    wave, absent = state.waves[state.wave], {}
+    for name, identity in {} if wave.skipped else wave.members.items():
+        site = facts.sites.get(name)
+        if site is None:
+            absent[name] = "unjoined"
+        elif site.identity != identity:
+            absent[name] = "now another cluster" if site.identity else "not identified"
+        elif name not in facts.health:
+            absent[name] = "drained" if site.draining else "deselected"
+        elif name in facts.paused_members:
+            absent[name] = "paused"
+    return absent
+
+
+def _wait_for_readiness(
+    state: RolloutStatus, rollout: Rollout, unready: list[str], now: datetime
+) -> datetime | None:
+    wave = state.waves[state.wave]
+    state.progressed_at, state.soaking_since = state.progressed_at or _spell(now), ""
+    limit = datetime.fromisoformat(state.progressed_at) + _duration(wave.deadline)
+    if now >= limit:
+        _fail(state, rollout, f"not ready within the deadline in {some_of(unready)}")
+        return None
+    _say(state, f"{wave.name}: waiting for {some_of(unready)}")
+    return limit
 
 
 def _fail(state: RolloutStatus, rollout: Rollout, cause: str) -> None:
@@ -155,9 +315,14 @@ def _fail(state: RolloutStatus, rollout: Rollout, cause: str) -> None:
 
 
 def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
-    if phase is Phase.COMPLETE and state.target != state.revision:
-        message = f"revision {state.revision} is undone; members run revision {state.target}"
-    state.phase, state.message, state.progressed_at, state.soaking_since = phase, message, "", ""
+    if phase is Phase.COMPLETE:
+        state.stable = state.target
+        for wave in state.waves:
+            wave.members = {}
+        if state.target != state.revision:
+            message = f"revision {state.revision} is undone; members run revision {state.target}"
+    state.phase, state.progressed_at, state.soaking_since = phase, "", ""
+    _say(state, message)
     if phase is not Phase.HALTED:
         state.members = {}
     for entry in state.history:
@@ -165,30 +330,14 @@ def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
             entry.result = phase
 
 
+def _say(state: RolloutStatus, message: str) -> None:
+    state.message = "; ".join(filter(None, [message, some_of(skips(state))]))
+
+
 def _trim_history(state: RolloutStatus, limit: int) -> None:
     in_use = {state.revision, state.target, state.stable, *state.members.values()}
     recent = state.history[-min(max(limit, 1), _LONGEST_HISTORY) :]
     state.history = [e for e in state.history if e in recent or e.revision in in_use]
-
-
-def stages_of(rollout: Rollout, labels: Mapping[str, Mapping[str, str]]) -> list[Stage]:
-    stages, remaining = [], sorted(labels)
-    for number, wave in enumerate([*rollout.waves, Wave(Selector(), "the rest")], start=1):
-        matches = matcher(wave.cluster_selector)
-        limit = rollout.max_in_flight if wave.max_in_flight is None else wave.max_in_flight
-        if limit is not None and limit < 1:
-            raise PlanError("maxInFlight must be at least 1")
-        stages.append(
-            Stage(
-                wave.name or f"wave {number}",
-                [name for name in remaining if matches(labels[name])],
-                limit,
-                _duration(wave.soak or rollout.soak),
-                _duration(wave.deadline or rollout.deadline),
-            )
-        )
-        remaining = [name for name in remaining if not matches(labels[name])]
-    return stages
 
 
 def _duration(text: str) -> timedelta:

@@ -42,6 +42,7 @@ def sites_of(members: Iterable[Probed]) -> Sites:
             identified=bool(member.identity) or member.ready is not None,
             draining=metadata.annotations.get(markers.DRAIN) == "true",
             namespace=namespace,
+            identity=member.identity,
         )
     return sites
 

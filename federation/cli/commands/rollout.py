@@ -1,4 +1,4 @@
-"""`federation rollout status`, `history`, `undo`, `pause` and `resume`."""
+"""`federation rollout status`, `history`, `undo`, `promote`, `pause` and `resume`."""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -23,8 +23,8 @@ _MEMBER_TYPES = {"cluster", "member", "kfc", "kubefedcluster"}
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="Follow, pause and undo changes.", no_args_is_help=True)
-    for command in status, history, undo:
+    group = typer.Typer(help="Follow, pause, promote and undo changes.", no_args_is_help=True)
+    for command in status, history, undo, promote:
         group.command()(command)
     for verb, summary in (
         (
@@ -140,6 +140,39 @@ def undo(
         number = await rollout.undo(host, found, to_revision, dry_run)
         suffix = " (dry run)" if dry_run else ""
         output.say(f"{found.name} rolled back to revision {number}{suffix}")
+
+    on_host(kubeconfig, context, system_namespace, run)
+
+
+def promote(
+    type_: Type,
+    name: Name = None,
+    namespace: Namespace = None,
+    wave: Annotated[str, typer.Option(help="Default: the one that holds the rollout up.")] = "",
+    revision: Annotated[int, typer.Option(min=0, help="Refuse to promote any other.")] = 0,
+    dry_run: DryRun = False,
+    kubeconfig: Kubeconfig = None,
+    context: HostContext = None,
+    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+) -> None:
+    """Skip one wave of the current rollout, though it has not shown the revision to be good.
+
+    Example:
+      federation rollout promote fdeploy/web -n shop --wave canary --revision 4
+    """
+    from federation.admin import rollout
+    from federation.admin.host import Host, on_host
+    from federation.cli import output
+    from federation.plan.words import some_of
+
+    wanted = type_and_name(type_, name)
+
+    async def run(host: Host) -> None:
+        found = await rollout.load(host, *wanted, namespace)
+        number, skipped = await rollout.promote(host, found, revision, wave, dry_run)
+        members = some_of(sorted(skipped.members)) or "no member"
+        suffix = " (dry run)" if dry_run else ""
+        output.say(f"{found.name} revision {number} skips {skipped.name} ({members}){suffix}")
 
     on_host(kubeconfig, context, system_namespace, run)
 
