@@ -8,8 +8,9 @@ from typing import Literal
 from federation.admin.feed import Feed, Found
 from federation.admin.host import Host
 from federation.admin.naming import Selection
-from federation.api.federated import Health, Reason
+from federation.api.federated import Health, Placement, Reason
 from federation.errors import UserError
+from federation.plan.names import is_namespace, is_reserved
 from federation.plan.status import PROPAGATION, READY
 
 
@@ -76,6 +77,7 @@ async def wait(
                 raise UserError("no federated resource matches; check the type, -n and -l")
             if ready:
                 _check_readiness_is_reported(standings, all(each.name for each in selections))
+            standings = [_unless_unplaced(each, host.system_namespace) for each in standings]
             stalled = any(each.state == "stalled" for each in standings)
             left = deadline - time.monotonic()
             if outage := feed.outage:
@@ -85,6 +87,20 @@ async def wait(
                 return standings
             on_progress(standings)
             await feed.changed(left)
+
+
+def _unless_unplaced(standing: Standing, system_namespace: str) -> Standing:
+    """Or a pipeline would take a mistyped placement for a success."""
+    found = standing.found
+    if not standing.done or found.status.clusters:
+        return standing
+    if is_namespace(found.target) and is_reserved(found.resource.metadata.name, system_namespace):
+        return standing
+    placement = found.resource.read_spec().placement or Placement()
+    if placement.clusters == [] or placement == Placement():
+        return standing
+    advice = "its placement selects no member; correct it, or set `clusters: []` if that is meant"
+    return Standing(found, "stalled", [advice])
 
 
 def _check_readiness_is_reported(standings: list[Standing], named: bool) -> None:

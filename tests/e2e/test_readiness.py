@@ -33,6 +33,14 @@ def test_a_custom_resource_with_a_status_subresource_waits_for_its_operator(
     fleet.host.delete(cog, wait=True)
 
 
+def test_wait_fails_for_a_placement_that_asks_for_members_and_gets_none(fleet, namespace):
+    typo = federated("ConfigMap", namespace, "typo", selector={"region": "ue"})
+    fleet.propagate(typo, federated("ConfigMap", namespace, "parked", clusters=[]))
+    waited = fleet.cli("wait", "cm", "-n", namespace, check=False)
+    assert waited.returncode == 1 and "its placement selects no member" in waited.stderr
+    assert waited.stdout == "configmap/parked propagated, but it is placed in no member\n"
+
+
 def test_a_failed_job_stays_failed_after_it_deletes_itself(fleet, namespace):
     template = {"spec": TEMPLATES["Job"]["spec"] | {"ttlSecondsAfterFinished": 3600}}
     job = fleet.propagate(federated("Job", namespace, "job", template, readiness=True))
