@@ -13,6 +13,7 @@ from federation.api.rollout import Phase, RolloutStatus, WaveStatus
 from federation.errors import UserError
 from federation.objects import SECRETS, Json
 from federation.plan.rollout import (
+    holding_up,
     promotion,
     skippable,
     skips,
@@ -103,16 +104,11 @@ async def promote(
     if not (waves := skippable(state)):
         advice = "run `federation rollout resume`" if state.failed else "there is nothing to skip"
         raise UserError(f"no wave of revision {state.target} is under way; {advice}")
-    if name:
-        indexes = [index for index, wave in waves.items() if wave.name == name]
-        if not indexes:
-            names = some_of([wave.name for wave in waves.values()])
-            raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
-    else:
-        # A wave that has been passed holds the rollout up again if one of its members falls ill.
-        ill = {c.name for c in found.status.clusters if c.health and c.health != Health.READY}
-        indexes = [index for index, wave in waves.items() if ill & wave.members.keys()]
-    index = indexes[0] if indexes else max(waves)
+    unready = {c.name for c in found.status.clusters if c.health and c.health != Health.READY}
+    named = (index for index, wave in waves.items() if wave.name == name)
+    if (index := next(named, None) if name else holding_up(state, unready)) is None:
+        names = some_of([wave.name for wave in waves.values()])
+        raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
     type_ = found.config.spec.federated_type.resource
     await annotate(host, type_, found.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
     return state.target, waves[index]

@@ -155,6 +155,12 @@ def skippable(state: RolloutStatus) -> dict[int, WaveStatus]:
     return {i: wave for i, wave in enumerate(state.waves[: state.wave + 1]) if not wave.skipped}
 
 
+def holding_up(state: RolloutStatus, unready: Set[str]) -> int:
+    """Of the skippable waves, the current one, unless a member of an earlier one has fallen ill."""
+    waves = skippable(state)
+    return next((i for i, wave in waves.items() if unready & wave.members.keys()), max(waves))
+
+
 def wave_to_skip(state: RolloutStatus, promote: str) -> WaveStatus | None:
     return next((w for i, w in skippable(state).items() if promote == promotion(state, i)), None)
 

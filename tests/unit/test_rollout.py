@@ -12,7 +12,7 @@ from federation.api.federated import Health
 from federation.api.rollout import Rollout, RolloutStatus, Wave
 from federation.api.selector import Selector
 from federation.plan.placement import Site
-from federation.plan.rollout import Facts, advance, empty_waves, promotion, undo_target
+from federation.plan.rollout import Facts, advance, empty_waves, holding_up, promotion, undo_target
 
 READY, PROGRESSING, FAILED = Health
 LABELS = {"c": {"ring": "canary"}, "x": {}, "y": {}, "z": {}}
@@ -208,6 +208,15 @@ def test_a_promotion_is_for_one_wave_of_one_rollout():
     run.step(edit=True)
     run.finish()
     assert run.step(edit=True) == run.step() == [2, 1, 1, 1]
+
+
+def test_a_wave_that_was_passed_can_hold_the_rollout_up_and_be_promoted():
+    run = Run(*THREE_WAVES)
+    run.step(edit=True)
+    run.step(c=READY)
+    assert holding_up(run.state, {"x"}) == holding_up(run.state, set()) == 1
+    assert run.step(c=PROGRESSING, x=READY) == [2, 2, 1, 1]
+    assert run.promote(holding_up(run.state, {"c"})) == [2] * 4
 
 
 def test_members_that_a_promoted_wave_had_not_reached_go_last():

@@ -1,10 +1,19 @@
 """Promise 13: a wave is passed only on evidence."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
-from tests.e2e.harness import annotated, cluster_entry, condition, eventually, federated, labelled
+from tests.e2e.harness import (
+    annotated,
+    cluster_entry,
+    condition,
+    eventually,
+    federated,
+    labelled,
+    plain,
+)
 from tests.e2e.workloads import become_ready, deployment, image_in, report
 
 CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "eu"}}}
@@ -72,8 +81,15 @@ def test_promise_13_a_canary_that_leaves_its_soak_has_proved_nothing(private_fle
     rollout_says(fleet, web, "canary: soaking")
 
     fleet.patch_member("member1", labelled("region", "elsewhere"))
-    with fleet.away("member1"):
-        rollout_says(fleet, web, "canary: waiting for member1")
+    probing = partial(fleet.controller.metric, "cluster_health_status_duration_seconds_sum")
+    fleet.member1.freeze()
+    before = probing()
+    # One probe has timed out. The member counts as ready until the third, and its soak ends now.
+    eventually(lambda: probing() > before + 1.5)
+    fleet.host.patch(web, {"spec": {"rollout": {"soak": "0s"}}})
+    rollout_says(fleet, web, "canary: waiting for member1")
+    fleet.observed(fleet.host.patch(web, {"spec": {"rollout": {"soak": "1h"}}}))
+    fleet.member1.thaw()
     rollout_says(fleet, web, "canary: soaking")
     fleet.patch_member("member1", annotated(DRAIN, "true"))
     rollout_says(fleet, web, "member1 (drained)")
@@ -84,6 +100,16 @@ def test_promise_13_a_canary_that_leaves_its_soak_has_proved_nothing(private_fle
     fleet.join("member1", fleet.host, labels={"region": "eu"})
     rollout_says(fleet, web, "member1 (now another cluster)")
     assert later.writes(namespace=namespace) == []
+
+
+def test_promise_13_a_canary_without_replicas_proves_nothing(fleet, namespace, web):
+    spec = {"targetKind": web["kind"], "totalReplicas": 1, "clusters": {"member2": {"weight": 1}}}
+    kind, version = "ReplicaSchedulingPreference", "scheduling.kubefed.io/v1alpha1"
+    fleet.host.create(plain(kind, namespace, "web", version, spec=spec))
+    eventually(lambda: fleet.member1.get("Deployment", namespace, "web")["spec"]["replicas"], 0)
+    report(fleet.member1, namespace)
+    rollout_says(fleet, web, "member1 (no replicas)")
+    assert images(fleet, namespace) == ["web:2", "web:1"]
 
 
 def test_promise_13_a_rollback_needs_no_evidence(fleet, namespace, web):
