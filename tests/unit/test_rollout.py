@@ -155,6 +155,13 @@ def test_a_pause_ends_the_soak_even_while_health_is_unknown():
     assert run.step(3600, c=READY) == [2, 1, 1, 1]
 
 
+def test_another_cluster_under_the_canarys_name_is_not_given_the_revision():
+    run = Run()
+    run.step(edit=True, paused=True)
+    run.lose("c", "now another cluster")
+    assert run.step() == [1] * 4
+
+
 def test_a_canary_that_is_paused_at_the_start_is_waited_for():
     run = Run()
     run.lose("c", "paused")
@@ -216,6 +223,8 @@ def test_a_wave_that_was_passed_can_hold_the_rollout_up_and_be_promoted():
     run.step(c=READY)
     assert holding_up(run.state, {"x"}) == holding_up(run.state, set()) == 1
     assert run.step(c=PROGRESSING, x=READY) == [2, 2, 1, 1]
+    run.lose("c", "paused")
+    assert (run.step(9999), run.state.phase) == ([2, 2, 1, 1], "Progressing")
     assert run.promote(holding_up(run.state, {"c"})) == [2] * 4
 
 
