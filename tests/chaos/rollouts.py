@@ -4,15 +4,16 @@ Each member is a wave of its own. No pod runs: a copy is made Ready, or Failed i
 """
 
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from tests.chaos import model
-from tests.chaos.model import key_of, value_of
-from tests.e2e.harness import ApiError, federated
+from tests.chaos.model import PAUSED, key_of, value_of
+from tests.e2e.harness import SYSTEM, ApiError, annotated, federated, labelled
 
 NAMESPACE = model.NAMESPACES[-1]
 WAVES = "member1", "member2", "host"
 _KIND = "Deployment"
+_OUT_OF_WAVE = labelled("name", None)
 _COUNTS = "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"
 
 
@@ -22,6 +23,26 @@ def staged_resources():
         rollout = {"waves": waves, "soak": "200ms", "onFailure": on_failure}
         body = model.template(_KIND, "v0")
         yield federated(_KIND, NAMESPACE, name, body, selector={}, rollout=rollout)
+
+
+@contextmanager
+def paused(stage, member):
+    _patch_if_joined(stage, member, annotated(PAUSED, "true"))
+    yield
+    _patch_if_joined(stage, member, annotated(PAUSED, None))
+
+
+@contextmanager
+def out_of_its_wave(stage, member):
+    """Takes off the label that its wave selects, which no placement does."""
+    _patch_if_joined(stage, member, _OUT_OF_WAVE)
+    yield
+    _patch_if_joined(stage, member, labelled("name", member))
+
+
+def _patch_if_joined(stage, member, patch):
+    if stage.host.get("KubeFedCluster", SYSTEM, member):
+        stage.fleet.patch_member(member, patch)
 
 
 def _is_bad(value):
@@ -40,7 +61,11 @@ class Rollouts:
         self._ready_at = {}
         """By member, key and value."""
         self._skippable = set()
-        """Member, key and value, where the member was unjoined while that value could roll out."""
+        """Member, key and value, where the member may have been out of its wave at the start."""
+        self._values = {}
+        """By key and generation."""
+        self._empty_waves = {}
+        """By key and value: the members whose waves were empty when status first listed them."""
         self._newest_bad = {}
         self._written = {}
         """By member and key: the controller's latest value."""
@@ -67,7 +92,8 @@ class Rollouts:
 
     def judge(self, records):
         """Yields each write that came too early, or that took a member back for no reason."""
-        self._learn_from_edits()
+        self._learn_from_edits(records)
+        self._learn_from_statuses(records)
         writes = [r for r in records if r.by_controller and r.is_write and r.key[1] == NAMESPACE]
         for write in sorted(writes, key=lambda write: write.received):
             value = write.key[0] == _KIND and value_of(_KIND, write.sent_body)
@@ -79,22 +105,39 @@ class Rollouts:
                 else:
                     yield from self._judge_step(write, value)
 
-    def _learn_from_edits(self):
+    def _learn_from_edits(self, records):
         worlds = self._timeline.worlds
         absent = {member for world in worlds for member in WAVES if member not in world.members}
+        absent |= {record.name for record in records if record.sent_body == _OUT_OF_WAVE}
         for key, resource in (item for world in worlds for item in world.resources.items()):
             if rollout := resource["spec"].get("rollout"):
                 value = value_of(_KIND, resource["spec"]["template"])
+                self._values[key, resource["metadata"]["generation"]] = value
                 self._skippable |= {(member, key, value) for member in absent}
                 if _is_bad(value) and rollout["onFailure"] == "Rollback":
                     self._newest_bad[key] = _age(value)
 
+    def _learn_from_statuses(self, records):
+        for record in sorted(records, key=lambda record: record.received):
+            patch = record.sent_body if isinstance(record.sent_body, list) else []
+            for status in (step["value"] for step in patch if step["path"] == "/status"):
+                if waves := status.get("rollout", {}).get("waves"):
+                    key = _KIND, record.namespace, record.name
+                    value = self._values[key, status["observedGeneration"]]
+                    pairs = zip(WAVES, waves, strict=True)
+                    empty = {member for member, wave in pairs if wave.get("skipped") == "Empty"}
+                    self._empty_waves.setdefault((key, value), empty)
+
     def _judge_step(self, write, value):
         self._stage.counts["rollout steps"] += 1
-        for member in WAVES[: WAVES.index(write.cluster)]:
+        # A member whose own wave was empty goes last.
+        empty = self._empty_waves.get((write.key, value), set())
+        earlier = WAVES[: -1 if write.cluster in empty else WAVES.index(write.cluster)]
+        self._stage.counts["rollout steps past an empty wave"] += bool(empty)
+        for member in earlier:
             place = member, write.key, value
             ready = self._ready_at.get(place, float("inf")) <= write.received
-            if not ready and place not in self._skippable:
+            if not ready and not (member in empty and place in self._skippable):
                 yield f"{write}: wrote {value} before it was ready in {member}"
 
     def _judge_step_back(self, write, value, previous):
