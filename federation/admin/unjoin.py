@@ -10,19 +10,20 @@ from federation.admin.membership import (
     account_for,
     blaming,
     has_own_secret,
+    is_same_cluster,
     open_member_context,
     record_of,
     revocation,
 )
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.markers import MANAGED_SELECTOR, ONLY_NAMESPACE
+from federation.api.markers import MANAGED_SELECTOR
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube import kubeconfig
 from federation.kube.client import METADATA_LIST, Client
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
-from federation.objects import NAMESPACES, SECRETS, Object
+from federation.objects import SECRETS, Object
 
 
 @dataclass
@@ -76,7 +77,7 @@ class Unjoin:
         types: list[TypeConfig],
     ) -> None:
         async with Client(context.access) as member:
-            if cluster and not await _may_be(member, cluster, account):
+            if cluster and not await is_same_cluster(member, cluster, account):
                 raise UserError(
                     f"context {context.name} is not the cluster that was joined as "
                     f"{cluster.metadata.name}; correct --cluster-context"
@@ -134,16 +135,3 @@ def _context_of(
         if all(entry.name != name for entry in config.contexts):
             name = next(iter(config.contexts_at(cluster.spec.api_endpoint)), name)
     return open_member_context(config, name or "")
-
-
-async def _may_be(member: Client, cluster: Cluster, account: Account) -> bool:
-    """By the identity that the controller saw; failing that, by its address or our account."""
-    if not cluster.status.identity:
-        same_address = member.endpoint.server == kubeconfig.server_url(cluster.spec.api_endpoint)
-        return same_address or bool(await present(member, [account.service_account]))
-    only = cluster.metadata.annotations.get(ONLY_NAMESPACE)
-    for name in filter(None, ["kube-system", account.namespace, only]):
-        namespace = await member.read(NAMESPACES, ("", name), Object)
-        if namespace and namespace.metadata.uid == cluster.status.identity:
-            return True
-    return False

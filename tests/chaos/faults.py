@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
 
-from tests.chaos import network
+from tests.chaos import network, rollouts
 from tests.chaos.stage import LEASE_SECONDS
 from tests.e2e.harness import SYSTEM
 
@@ -37,6 +37,8 @@ class Faults:
             "server frozen": (3, self._freeze_server),
             "server killed": (0.6, self._kill_server),
             "member unjoined": (1, self._unjoin),
+            "member paused": (2, partial(self._disturb_wave, rollouts.paused)),
+            "member relabelled": (2, partial(self._disturb_wave, rollouts.out_of_its_wave)),
             "controller killed": (2, self._kill_replica),
             "controller stopped": (1, self._stop_replica),
             "controller frozen": (0.7, self._freeze_replica),
@@ -63,10 +65,10 @@ class Faults:
 
     def heal(self, everything=False):
         now = float("inf") if everything else time.monotonic()
-        # Joining again needs the host, so it comes last, or waits.
-        for entry in sorted(self._active, key=lambda entry: entry[1] == "member unjoined"):
+        # Putting a member right needs the host, so it comes last, or waits.
+        for entry in sorted(self._active, key=lambda entry: entry[1].startswith("member")):
             due, name, stack = entry
-            if due <= now and not (name == "member unjoined" and self._host_is_down):
+            if due <= now and not (name.startswith("member") and self._host_is_down):
                 self._active.remove(entry)
                 stack.close()
 
@@ -108,6 +110,9 @@ class Faults:
         name = cluster.name
         if not self._host_is_down and self._stage.host.get("KubeFedCluster", SYSTEM, name):
             return _between(partial(self._users.unjoin, name), partial(self._users.join, name))
+
+    def _disturb_wave(self, disturbance, cluster):
+        return None if self._host_is_down else disturbance(self._stage, cluster.name)
 
     def _take_down(self, target, down, up):
         def begin():

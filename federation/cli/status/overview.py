@@ -135,7 +135,10 @@ def _rollout_note(rollout: RolloutStatus) -> str:
     if rollout.phase == Phase.PROGRESSING:
         return cut(rollout.message, _NOTE_BYTES)
     if rollout.phase == Phase.COMPLETE:
-        return f"undone, on revision {rollout.target}"
+        undone = rollout.target != rollout.revision
+        return (
+            f"undone, on revision {rollout.target}" if undone else cut(rollout.message, _NOTE_BYTES)
+        )
     return f"revision {rollout.target} {rollout.phase}"
 
 
