@@ -461,6 +461,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -957,6 +986,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -1459,6 +1517,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -1955,6 +2042,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -2449,6 +2565,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -2945,6 +3090,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -3447,6 +3621,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -3941,6 +4144,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -4437,6 +4669,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
@@ -4933,6 +5194,35 @@ spec:
                     type: integer
                     format: int64
                     description: How many waves are done.
+                  waves:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        soak:
+                          type: string
+                        deadline:
+                          type: string
+                        maxInFlight:
+                          type: integer
+                          format: int64
+                        members:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: Each member's name and its cluster's identity, until the rollout is complete.
+                        skipped:
+                          type: string
+                          description: Empty if it had no member at the start; Promoted after `federation rollout promote`.
+                      required:
+                      - name
+                      - soak
+                      - deadline
+                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                  startedAt:
+                    type: string
                   progressedAt:
                     type: string
                   soakingSince:
