@@ -8,8 +8,6 @@ from federation.api.federated import Federated
 from federation.errors import UserError
 from federation.kube.client import METADATA
 from federation.objects import Json, Object, Resource
-from federation.plan.intents import Release
-from federation.plan.removal import removal_of
 
 
 async def pause(host: Host, resource: Resource, found: Object, dry_run: bool) -> bool:
@@ -32,11 +30,6 @@ async def resume(host: Host, resource: Resource, found: Object, dry_run: bool) -
     else:
         return False
     return True
-
-
-def orphans(found: Federated) -> bool:
-    """Whether its copies outlive it."""
-    return isinstance(removal_of(found), Release)
 
 
 async def set_orphaning(

@@ -43,11 +43,11 @@ def health_in(ref: Ref, slot: Slot, lane: Lane) -> Health | None:
 
 
 def _health_of_finished_job(ref: Ref, slot: Slot, member: str) -> Health:
-    """It has deleted itself, so only our status still says how it ended."""
+    """It has deleted itself, so after a restart only our status says how it ended."""
     kind, key = ref
     reported = kind.entries[key].resource.read_status().clusters
     failed = any((c.name, c.ran, c.health) == (member, slot.ran, Health.FAILED) for c in reported)
-    return Health.FAILED if failed else Health.READY
+    return Health.FAILED if failed or slot.ran_and_failed == slot.ran else Health.READY
 
 
 def _evidence_in(ref: Ref, slot: Slot, lane: Lane) -> Health | None:

@@ -17,9 +17,14 @@ class _DeleteOptions(Wire):
     preconditions: dict[Literal["uid", "resourceVersion"], str] | None = None
 
 
-def removal_of(resource: Federated, cause: Cause = Cause.RESOURCE_DELETED) -> Intent:
+def orphans(resource: Federated) -> bool:
+    """Whether its copies outlive it."""
+    return resource.metadata.annotations.get(markers.ORPHAN, "").lower() == "true"
+
+
+def removal_of(resource: Federated, cause: Cause) -> Intent:
     annotations = resource.metadata.annotations
-    if annotations.get(markers.ORPHAN, "").lower() == "true":
+    if orphans(resource):
         return Release()
     if markers.is_set(annotations, markers.PROTECTED):
         advice = f"this resource is protected; remove its {markers.PROTECTED} annotation to go on"

@@ -26,7 +26,7 @@ QUICK = {
         "retryPeriod": "500ms",
     },
     "clusterHealthCheck": {"period": "500ms", "timeout": "1500ms", "failureThreshold": 2},
-    "deletionBudget": {"indirectRemovals": 4},
+    "deletionBudget": {"indirectRemovals": 1},
 }
 
 # With the bodies of writes, the log holds every version that an object has had.

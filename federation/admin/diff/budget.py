@@ -10,10 +10,14 @@ from federation.plan.budget import Removal, foresee
 from federation.plan.contents import is_container
 
 
-async def would_be_held(host: Host, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
-    """The removals go by their resources' uids. The member's other copies and holds bear on it."""
+async def whole_scene(host: Host) -> Scene:
     scene = await Scene.whole(host)
     await scene.feed.load()
+    return scene
+
+
+def would_be_held(scene: Scene, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
+    """The removals go by their resources' uids. The member's other copies and holds bear on it."""
     going = {removal.uid for removal in removals}
     held, copies = {}, 0
     for found in scene.feed.resources():

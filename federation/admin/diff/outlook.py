@@ -17,7 +17,7 @@ from federation.plan.decision import Decision, Situation
 from federation.plan.intents import Hold
 from federation.plan.merge import Schema
 from federation.plan.replicas import Running, distribute
-from federation.plan.rollout import content_of, stages_of, validate
+from federation.plan.rollout import content_of, empty_waves, stages_of, validate
 
 Schemas = Mapping[tuple[str, Resource], Schema | Hold]
 """By member and type."""
@@ -92,6 +92,13 @@ class Outlook:
         labels = {name: self.after.sites[name].labels for name in decision.selected}
         stages = stages_of(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
+
+    def empty_waves(self, case: Case, decision: Decision) -> list[str]:
+        """The waves that a new revision would skip, since they match no selected member."""
+        spec, old = _staged(case.resource), case.live and _staged(case.live)
+        if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
+            return []
+        return empty_waves(spec.rollout, {n: self.after.sites[n].labels for n in decision.selected})
 
     def _decide(self, case: Case, situation: Situation) -> Decision:
         resource = _rolled_out(case.resource)

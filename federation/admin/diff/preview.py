@@ -1,6 +1,6 @@
 """What one member would make of its intents. Every request here is a read or a dry run."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ from federation.admin.federate.portable import at, template_of
 from federation.admin.host import Host
 from federation.admin.members import Member
 from federation.admin.parallel import in_parallel
+from federation.admin.scene import Scene
 from federation.api import markers
 from federation.api.federated import Cause, ClusterEntry
 from federation.controllers.sync.failures import describe
@@ -60,8 +61,13 @@ class Order:
 
 
 async def preview(
-    host: Host, member: Member, outlook: Outlook, orders: Sequence[Order]
+    host: Host,
+    member: Member,
+    outlook: Outlook,
+    orders: Sequence[Order],
+    scene: Callable[[], Awaitable[Scene]],
 ) -> list[Change]:
+    """`scene` gives all that is on the host, and is called only if something would be removed."""
     rehearsal = _Rehearsal(host, member, outlook, await discover(member.client))
     changes = await in_parallel(
         rehearsal.try_out, [o for o in orders if is_container(o.case.target)]
@@ -71,7 +77,8 @@ async def preview(
         rehearsal.try_out, [o for o in orders if not is_container(o.case.target)]
     )
     removals = rehearsal.removals
-    held = await would_be_held(host, member.cluster, list(removals.values())) if removals else set()
+    counted = list(removals.values())
+    held = would_be_held(await scene(), member.cluster, counted) if counted else set()
     advice = f"held for `federation approve {member.name}`"
     return [
         replace(change, remark=_joined(change.remark, advice))

@@ -60,6 +60,10 @@ def foresee(steps: Sequence[Step], outlook: Outlook) -> Risks:
         after = outlook.after_apply(case, {})
         if case.named:
             risks.warnings += _shortfalls(case, after, outlook)
+            risks.warnings += [
+                f"the wave {name!r} matches no selected member, so the rollout skips it"
+                for name in outlook.empty_waves(case, after)
+            ]
         if not case.live:
             continue
         before = outlook.before_apply(case, {})

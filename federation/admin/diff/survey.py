@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 from federation.admin.apply import Applier, Step
+from federation.admin.diff.budget import whole_scene
 from federation.admin.diff.changes import Change
 from federation.admin.diff.gather import look_ahead
 from federation.admin.diff.outlook import Outlook, Schemas
@@ -15,6 +17,7 @@ from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect
 from federation.api.cluster import CLUSTERS
 from federation.errors import UserError
+from federation.kube.tasks import FreshRead
 from federation.objects import Resource
 from federation.plan.decision import UNTOUCHED
 from federation.plan.intents import Hold
@@ -57,6 +60,7 @@ async def ask_members(
 ) -> InMembers:
     problems: list[str] = []
     outlook = replace(outlook, federation=await host.identity(outlook.after.settings))
+    scene = FreshRead(partial(whole_scene, host))
     async with connect(host, allowed_plugins=allowed_plugins) as members:
         schemas = await _schemas(members, outlook.schemas_needed())
         orders = {
@@ -65,7 +69,7 @@ async def ask_members(
         }
         answers = await ask(
             [member for member in members if orders.get(member.name)],
-            lambda member: preview(host, member, outlook, orders[member.name]),
+            lambda member: preview(host, member, outlook, orders[member.name], scene),
         )
     for name in sorted(orders.keys() - {member.name for member in members}):
         count = sum(name in order.decision.intents for order in orders[name])

@@ -43,8 +43,9 @@ def _command(setting: bool | None) -> Callable[..., None]:
     ) -> None:
         from federation.admin.host import Host, on_host
         from federation.admin.naming import locate
-        from federation.admin.switches import orphans, set_orphaning
+        from federation.admin.switches import set_orphaning
         from federation.cli import output
+        from federation.plan.removal import orphans
 
         wanted = type_and_name(type_, name)
 

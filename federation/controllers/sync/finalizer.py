@@ -18,6 +18,7 @@ from federation.kube.tasks import FreshRead
 from federation.objects import CRDS, NAMESPACES, Metadata, Object, Resource
 from federation.plan.contents import went_with
 from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem
+from federation.plan.removal import orphans
 from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES
 
 log = structlog.get_logger()
@@ -53,10 +54,9 @@ class Admission:
 
     async def _must_orphan(self, kind: FederatedType, entry: Entry) -> bool:
         """Whether `--cascade=orphan` was given, and is not yet recorded in the annotation."""
-        metadata = entry.resource.metadata
-        if metadata.annotations.get(markers.ORPHAN, "").lower() == "true":
+        if orphans(entry.resource):
             return False
-        if entry.orphaning or markers.ORPHAN_FINALIZER in metadata.finalizers:
+        if entry.orphaning or markers.ORPHAN_FINALIZER in entry.resource.metadata.finalizers:
             return True
         # The garbage collector soon takes its finalizer off, but it leaves this trace.
         return entry.orphaning is None and await has_lost_owner(self._hub, kind, entry.resource.key)

@@ -5,7 +5,7 @@ import time
 
 import structlog
 
-from federation.api.federated import State
+from federation.api.federated import Health, State
 from federation.controllers.sync.compare import compare
 from federation.controllers.sync.failures import failed
 from federation.controllers.sync.holds import Holds
@@ -136,8 +136,9 @@ class Lane:
         live = self.knows(kind)
         entry = kind.entries.get(ref[1])
         slot = entry.slots.get(self.name) if entry else None
-        if slot and not new and live and not copy.finished:
-            slot.ran = ""
+        if slot and not new and live:
+            slot.ran = slot.ran if copy.finished else ""
+            slot.ran_and_failed = slot.ran if copy.health is Health.FAILED else ""
         if not (old and new and old.essence == new.essence):
             self.queue.add(ref, backlog=not live)
         if entry and slot and old and new and (old.status, old.health) != (new.status, new.health):

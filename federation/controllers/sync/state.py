@@ -55,6 +55,8 @@ class Slot:
     takes_patches: bool = True
     ran: str = ""
     ran_in: str = ""
+    ran_and_failed: str = ""
+    """Equal to `ran` if the Job had failed when it deleted itself."""
     may_remove: str = ""
     """The uid of the copy that the deletion budget has let go."""
     hold: RemovalHold | None = None

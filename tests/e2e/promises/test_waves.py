@@ -1,5 +1,6 @@
 """Promise 13: a wave is passed only on evidence."""
 
+import json
 from datetime import UTC, datetime
 from functools import partial
 
@@ -121,10 +122,12 @@ def test_promise_13_a_rollback_needs_no_evidence(fleet, namespace, web):
     eventually(lambda: images(fleet, namespace), ["web:2", "web:1"])
 
 
-def test_promise_13_an_empty_wave_is_skipped_and_status_says_so(fleet, namespace):
+def test_promise_13_an_empty_wave_is_skipped_and_apply_and_status_say_so(fleet, namespace):
     waves = {"waves": [CANARY], "soak": "0s"}
     app = federated("ConfigMap", namespace, "app", clusters=["member2"], rollout=waves)
-    fleet.propagated(fleet.host.create(app))
+    applied = fleet.cli("apply", "-f", "-", input=json.dumps(app))
+    assert "'canary' matches no selected member" in applied.stderr
+    fleet.propagated(app)
     done = fleet.observed(app, until=lambda app: condition(app, "Ready")["status"] == "True")
     assert done["status"]["rollout"]["waves"][0]["skipped"] == "Empty"
     assert "skipped canary (no member)" in fleet.cli("status", "-n", namespace).stdout
