@@ -46,10 +46,13 @@ def test_a_failed_job_stays_failed_after_it_deletes_itself(fleet, namespace):
     job = fleet.propagate(federated("Job", namespace, "job", template, readiness=True))
     conditions = [{"type": name, "status": "True"} for name in ("FailureTarget", "Failed")]
     status = {"startTime": "2020-01-01T00:00:00Z", "conditions": conditions}
+    fleet.controller.freeze()
     fleet.member1.update_status("Job", namespace, "job", status)
+    fleet.member1.delete("Job", namespace, "job", wait=True, propagationPolicy="Background")
+    fleet.controller.thaw()
     eventually(lambda: health(fleet.host.get(job))[0], "Failed")
 
-    fleet.member1.delete("Job", namespace, "job", wait=True, propagationPolicy="Background")
+    fleet.controller.restart()
     fleet.member2.update_status("Job", namespace, "job", {"startTime": status["startTime"]})
     after = fleet.observed(job, until=lambda job: health(job)[1] == "Ready")
     assert health(after) == ["Failed", "Ready"]
