@@ -1,7 +1,9 @@
 """The vocabulary of Kubernetes objects that every layer shares."""
 
 import functools
-from typing import Any
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -11,6 +13,40 @@ from federation.errors import UserError
 Json = dict[str, Any]
 Key = tuple[str, str]
 """Namespace and name. The namespace of a cluster-scoped object is empty."""
+
+T = TypeVar("T")
+_CONTAINERS = dict, list
+
+
+def levels(value: object) -> Iterator[list[Any]]:
+    """The maps and lists of a JSON value, one level of nesting at a time."""
+    level: list[Any] = [value] if isinstance(value, _CONTAINERS) else []
+    while level:
+        yield level
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, _CONTAINERS)
+        ]
+
+
+def depth_of(value: object) -> int:
+    return sum(1 for _ in levels(value))
+
+
+def clone(value: T) -> T:
+    """A deep copy of a JSON value, many times quicker than `copy.deepcopy`."""
+    copied: T = msgspec.json.decode(msgspec.json.encode(value))
+    return copied
+
+
+def escape_in_json(text: str, characters: re.Pattern[str]) -> str:
+    """Spells these characters as escapes, with one pass for each of them that occurs."""
+    position = 0
+    while found := characters.search(text, position):
+        text, position = text.replace(found[0], f"\\u{ord(found[0]):04x}"), found.start()
+    return text
 
 
 class Wire(msgspec.Struct, rename="camel", omit_defaults=True):

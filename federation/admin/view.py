@@ -14,13 +14,16 @@ from federation.admin.naming import by_name
 from federation.errors import UserError
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
+from federation.kube.nesting import DEEPEST_ANSWER
 from federation.kube.transport import JSON
 from federation.kube.watch import Query, changes
-from federation.objects import Json, Key, Metadata, Object, Resource, Wire
+from federation.objects import Json, Key, Metadata, Object, Resource, Wire, depth_of
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _RETRY_SECONDS = 1
 _GATHER_SECONDS = 0.3
+# A list puts two levels around each object.
+_DEEPEST_WHOLE = DEEPEST_ANSWER - 2
 
 
 @dataclass(frozen=True)
@@ -126,7 +129,7 @@ class _Gathering:
 
     def show(self, rows: list[Row]) -> None:
         if self._held is None:
-            self._screen.show(rows)
+            self._screen.show([row for row in rows if self._is_whole(row)])
         elif rows:
             self._held += rows
             self._begun.set()
@@ -139,6 +142,15 @@ class _Gathering:
     def release(self) -> None:
         held, self._held = self._held or [], None
         self.show(sorted(held, key=lambda row: row.cluster))
+
+    def _is_whole(self, row: Row) -> bool:
+        """An object that arrived without its deepest parts must not pass for the real one."""
+        if depth_of(row.body) <= _DEEPEST_WHOLE:
+            return True
+        name = "/".join(filter(None, _key(row)))
+        advice = f"{name} nests deeper than {_DEEPEST_WHOLE} levels; read it with kubectl"
+        self.complain(row.cluster, UserError(advice))
+        return False
 
 
 class _MemberView:

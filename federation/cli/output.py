@@ -4,6 +4,7 @@ A `str` given to anything here is shown as it is: never as markup, and with cont
 spelled out. To colour one, pass `styled(text, "red")` instead.
 """
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +17,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 from rich.table import Table
 from rich.text import Text
 
+from federation.objects import escape_in_json
+
 Cell = str | Text
 GAP = 3
+# JSON allows these controls unescaped, and a terminal obeys them.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 @cache
@@ -66,7 +71,8 @@ def data(text: str) -> None:
 
 
 def to_json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=4).decode() + "\n"
+    text = msgspec.json.format(msgspec.json.encode(value), indent=4).decode()
+    return escape_in_json(text, _RAW_CONTROLS) + "\n"
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from federation.kube.errors import ApiError, Garbled
 from federation.kube.transport import JSON, Params, Transport
-from federation.objects import Json, Key, Resource, Wire
+from federation.objects import Json, Key, Resource, Wire, escape_in_json
 
 T = TypeVar("T")
 
@@ -137,7 +137,7 @@ class Client(Transport):
     ) -> bytes:
         text = _encoded(body)
         if not text.isascii() or b"\x7f" in text:
-            text = _UNSAFE_IN_YAML.sub(lambda c: f"\\u{ord(c[0]):04x}", text.decode()).encode()
+            text = escape_in_json(text.decode(), _UNSAFE_IN_YAML).encode()
         query = {"fieldManager": manager, **(params or {})}
         if force:
             query["force"] = "true"

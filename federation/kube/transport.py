@@ -15,6 +15,7 @@ from yarl import URL
 from federation import __version__
 from federation.kube.access import Access, Credential, tls_context
 from federation.kube.errors import ApiError, KubeError, TimedOut, Unreachable
+from federation.kube.nesting import without_deep_parts
 
 JSON = "application/json"
 DEADLINE_SECONDS = 30.0
@@ -78,14 +79,14 @@ class Transport:
         accept: str = JSON,
         timeout: float = DEADLINE_SECONDS,
     ) -> bytes:
-        """Returns the body of a 2xx answer. `path` must be escaped already."""
+        """Returns the body of a 2xx answer, cut to DEEPEST_ANSWER. `path` must be escaped."""
         headers = [("Accept", accept)]
         if body is not None:
             headers.append(("Content-Type", content_type))
         try:
             async with asyncio.timeout(timeout):
                 async with await self._open(method, path, params, body, headers) as response:
-                    return await response.read()
+                    return without_deep_parts(await response.read())
         except _BROKEN as error:
             raise self._unreachable(method, error, timeout) from None
 
@@ -108,7 +109,7 @@ class Transport:
                     if whole:
                         whole[0] = b"".join([*unfinished, whole[0]])
                         unfinished.clear()
-                        yield whole
+                        yield [without_deep_parts(line) for line in whole]
                     unfinished.append(rest)
         except _BROKEN as error:
             raise self._unreachable("GET", error, timeout) from None
