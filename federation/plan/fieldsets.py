@@ -4,7 +4,8 @@ A path is a tuple of steps: `f:name` for a field, `k:{...}` for a list entry by 
 `v:value` for a member of a set.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -16,20 +17,99 @@ _SELF = "."
 _ABSENT = object()
 
 
-def paths(tree: Json, prefix: Path = ()) -> Iterator[Path]:
-    for step, inner in tree.items():
-        if step == _SELF:
-            yield prefix
-        elif inner:
-            yield from paths(inner, (*prefix, step))
-        else:
-            yield (*prefix, step)
+class Document:
+    """Follows paths through a JSON value, indexing each list once. The value must not change."""
+
+    def __init__(self, root: Any = None) -> None:
+        self.root = root
+        self._positions: dict[tuple[int, str], int | None] = {}
+        self._indexes: dict[tuple[int, tuple[str, ...] | None], _Index] = {}
+
+    def names(self, path: Path) -> bool:
+        """Whether there is a value at this path."""
+        return self.at(path) is not _ABSENT
+
+    def at(self, path: Path) -> Any:
+        value = self.root
+        for step in path:
+            if (value := self.child(value, step)) is _ABSENT:
+                break
+        return value
+
+    def child(self, value: Any, step: str) -> Any:
+        if step.startswith("f:"):
+            return value.get(step[2:], _ABSENT) if isinstance(value, dict) else _ABSENT
+        position = self.position(value, step) if isinstance(value, list) else None
+        return _ABSENT if position is None else value[position]
+
+    def position(self, entries: list[Any], step: str) -> int | None:
+        if (id(entries), step) not in self._positions:
+            key = msgspec.json.decode(step[2:])
+            fields = tuple(key) if step.startswith("k:") else None
+            if (id(entries), fields) not in self._indexes:
+                self._indexes[id(entries), fields] = _Index(entries, fields)
+            self._positions[id(entries), step] = self._indexes[id(entries), fields].find(key)
+        return self._positions[id(entries), step]
+
+
+class _Index:
+    """The entries of one list by these key fields, or without any, by their whole value."""
+
+    def __init__(self, entries: list[Any], fields: tuple[str, ...] | None) -> None:
+        # An entry may leave out a key that has a default, such as a port's protocol. So entries are
+        # grouped by which of the fields they have.
+        self._groups: dict[tuple[str, ...] | None, dict[Hashable, int]] = {}
+        for position, entry in enumerate(entries):
+            if fields is None or isinstance(entry, dict):
+                present = fields and tuple([name for name in fields if name in entry])
+                self._groups.setdefault(present, {}).setdefault(_key(entry, present), position)
+
+    def find(self, key: Any) -> int | None:
+        """Of the entries that fit, the first of those that have the most key fields."""
+        fitting = [
+            (-len(present or ()), position)
+            for present, positions in self._groups.items()
+            if (position := positions.get(_key(key, present))) is not None
+        ]
+        return min(fitting)[1] if fitting else None
+
+
+def _key(entry: Any, fields: tuple[str, ...] | None) -> Hashable:
+    return _frozen(entry if fields is None else [entry[name] for name in fields])
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset(zip(value, map(_frozen, value.values()), strict=True))
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def paths(tree: Json) -> Iterator[Path]:
+    waiting: list[tuple[Path, Json]] = [((), tree)]
+    while waiting:
+        prefix, node = waiting.pop()
+        for step, inner in node.items():
+            if step == _SELF:
+                yield prefix
+            elif inner:
+                waiting.append(((*prefix, step), inner))
+            else:
+                yield (*prefix, step)
 
 
 def leaves(tree: Json) -> set[Path]:
     """The paths that stand for a value, rather than for a parent of others."""
     found = set(paths(tree))
     return found - parents(found)
+
+
+def reaches(tree: Json, path: Path) -> bool:
+    """Whether the set has this path, or one below it."""
+    for step in path:
+        if step not in tree:
+            return False
+        tree = tree[step]
+    return True
 
 
 def tree_of(members: Iterable[Path]) -> Json:
@@ -44,18 +124,17 @@ def tree_of(members: Iterable[Path]) -> Json:
     return root
 
 
-def names(document: Json, path: Path) -> bool:
-    """Whether the document has a value at this path."""
-    value: Any = document
-    for step in path:
-        value = _child(value, step)
-        if value is _ABSENT:
-            return False
-    return True
+def names(document: Json, *wanted: Path) -> bool:
+    """Whether the document has a value at each of these paths. In a loop, keep a Document."""
+    return all(map(Document(document).names, wanted))
 
 
 def covers(tree: Json, wanted: Any, live: Any) -> bool:
     """Whether the set still holds all of `wanted`. Whoever changes a field takes it out."""
+    return _covers(tree, wanted, live, Document().child)
+
+
+def _covers(tree: Json, wanted: Any, live: Any, child: Callable[[Any, str], Any]) -> bool:
     steps = [step for step in tree if step != _SELF]
     if not steps:
         # Either the value is owned whole, or every part of it has been removed.
@@ -64,14 +143,15 @@ def covers(tree: Json, wanted: Any, live: Any) -> bool:
         return not isinstance(wanted, list) or not wanted or live not in (_ABSENT, [])
     if isinstance(wanted, dict):
         return all(
-            covers(tree[f"f:{name}"], value, _child(live, f"f:{name}"))
+            _covers(tree[f"f:{name}"], value, child(live, f"f:{name}"), child)
             if f"f:{name}" in tree
             else value in ({}, [])
             for name, value in wanted.items()
         )
-    owned = {id(_child(wanted, step)): step for step in steps}
+    owned = {id(child(wanted, step)): step for step in steps}
     return isinstance(wanted, list) and all(
-        id(entry) in owned and covers(tree[owned[id(entry)]], entry, _child(live, owned[id(entry)]))
+        (step := owned.get(id(entry))) is not None
+        and _covers(tree[step], entry, child(live, step), child)
         for entry in wanted
     )
 
@@ -86,12 +166,22 @@ def has_fields_of(stored: Any, sent: Any) -> bool:
         )
     if isinstance(sent, list) and isinstance(stored, list):
         # Webhooks insert entries, and a field that the schema lacks is missing from them all.
-        return all(any(has_fields_of(other, entry) for other in stored) for entry in sent)
+        # The order is mostly kept, so each search goes on from where the last one ended.
+        start = 0
+        for entry in sent:
+            order = chain(range(start, len(stored)), range(start))
+            start = next((n + 1 for n in order if has_fields_of(stored[n], entry)), 0)
+            if not start:
+                return False
     return True
 
 
 def parents(members: Iterable[Path]) -> set[Path]:
-    return {path[:length] for path in members for length in range(len(path))}
+    found: set[Path] = set()
+    for path in members:
+        while path and (path := path[:-1]) not in found:
+            found.add(path)
+    return found
 
 
 def spell(path: Path) -> str:
@@ -103,20 +193,3 @@ def _spell_step(step: str) -> str:
     if step.startswith("k:"):
         return f"[{','.join(f'{k}={v}' for k, v in msgspec.json.decode(step[2:]).items())}]"
     return f".{step[2:]}" if step.startswith("f:") else "[]"
-
-
-def _child(value: Any, step: str) -> Any:
-    if step.startswith("f:"):
-        return value.get(step[2:], _ABSENT) if isinstance(value, dict) else _ABSENT
-    if not isinstance(value, list):
-        return _ABSENT
-    key = msgspec.json.decode(step[2:])
-    if not step.startswith("k:"):
-        return next((entry for entry in value if entry == key), _ABSENT)
-    # An entry may leave out a key that has a default, such as a port's protocol.
-    fitting = [
-        entry
-        for entry in value
-        if isinstance(entry, dict) and all(entry.get(name, key[name]) == key[name] for name in key)
-    ]
-    return max(fitting, key=lambda entry: len(key.keys() & entry), default=_ABSENT)

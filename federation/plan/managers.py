@@ -6,7 +6,7 @@ from msgspec import Raw
 from federation.api.markers import FIELD_MANAGER, STAMP
 from federation.objects import Json, Wire
 from federation.plan import fieldsets
-from federation.plan.fieldsets import Path
+from federation.plan.fieldsets import Document, Path
 
 KEEPER = f"{FIELD_MANAGER}-kept"
 """Owns what must outlive its writer's entry without being ours to prune."""
@@ -96,7 +96,7 @@ def patched_paths(managers: list[Manager]) -> frozenset[Path]:
 
 def strands(patched: frozenset[Path], wanted: Json) -> bool:
     """Whether `wanted` drops a field that we have patched, which an apply would leave behind."""
-    return not all(fieldsets.names(wanted, path) for path in patched)
+    return not fieldsets.names(wanted, *patched)
 
 
 def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
@@ -104,29 +104,28 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
 
     Returns None if they are right as they stand.
     """
-    before = our_paths(managers)
-    overruled = _authors(managers, wanted) if adopting or not before else []
+    template, before = Document(wanted), our_paths(managers)
+    overruled = _authors(managers, template) if adopting or not before else []
     overruled += [
         manager for manager in managers if manager.is_editor or manager.manager == _FOLDED
     ]
     defaults = _obsolete_defaults(wanted)
     taken, kept, result = before | defaults, set(), []
     for manager in managers:
-        owned = manager.paths()
         if manager.manager == KEEPER:
-            kept |= owned
+            kept |= manager.paths()
         elif manager in overruled:
-            moving = _moving(manager, wanted)
+            owned, moving = manager.paths(), _moving(manager, template)
             taken |= moving
             if owned - moving:
                 result.append(_owning(manager, owned - moving))
         elif not manager.is_ours:
             result.append(manager)
-    unnamed = {path for path in taken if _outlives_its_writer(path, wanted)}
+    unnamed = {path for path in taken if _outlives_its_writer(path, template)}
     # A restart stamp that our own template once set goes when the template drops it.
     unnamed -= before - {REPLICAS}
     stranded = strands(patched_paths(managers), wanted)
-    moved = any(_moving(manager, wanted) for manager in overruled)
+    moved = any(_moving(manager, template) for manager in overruled)
     if not (unnamed or defaults or stranded or moved):
         return None
     # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
@@ -141,22 +140,23 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
 
 def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
     """The fields that the template sets and another manager has taken, each with that manager."""
-    ours = our_paths(managers)
-    ours |= fieldsets.parents(ours)
+    template, ours = Document(wanted), [manager.tree() for manager in managers if manager.is_ours]
     return {
         path: manager.manager
         for manager in managers
-        for path in fieldsets.leaves(manager.tree()) - ours
-        if fieldsets.names(wanted, path)
+        if not manager.is_ours
+        for path in fieldsets.leaves(manager.tree())
+        if template.names(path) and not any(fieldsets.reaches(tree, path) for tree in ours)
     }
 
 
 def has_folded(managers: list[Manager], wanted: Json) -> bool:
     """Whether a field of the template is in the merged entry, where we could not prune it."""
-    return any(_moving(manager, wanted) for manager in managers if manager.manager == _FOLDED)
+    template = Document(wanted)
+    return any(_moving(manager, template) for manager in managers if manager.manager == _FOLDED)
 
 
-def _authors(managers: list[Manager], wanted: Json) -> list[Manager]:
+def _authors(managers: list[Manager], template: Document) -> list[Manager]:
     """Who wrote the object before us, as opposed to the controllers that have added to it."""
     bystanders = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
     writers = [manager for manager in managers if not manager.subresource]
@@ -164,7 +164,7 @@ def _authors(managers: list[Manager], wanted: Json) -> list[Manager]:
     def wrote_what_we_write(manager: Manager) -> bool:
         owned = fieldsets.leaves(manager.tree()) | {p for p in manager.paths() if len(p) == 1}
         return any(
-            _moves(path, wanted) and fieldsets.names(wanted, path) and not _is_the_members(path)
+            _moves(path, template) and template.names(path) and not _is_the_members(path)
             for path in owned
         )
 
@@ -181,11 +181,11 @@ def _is_the_members(path: Path) -> bool:
     return path in _KEPT or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
 
 
-def _outlives_its_writer(path: Path, wanted: Json) -> bool:
-    generated = wanted["kind"] == "Job" and path in _GENERATED_FOR_JOBS
-    if not (generated or _is_the_members(path)) or fieldsets.names(wanted, path):
+def _outlives_its_writer(path: Path, template: Document) -> bool:
+    generated = template.root["kind"] == "Job" and path in _GENERATED_FOR_JOBS
+    if not (generated or _is_the_members(path)) or template.names(path):
         return False
-    return path[-1] != _CA_BUNDLE or fieldsets.names(wanted, path[:-1])
+    return path[-1] != _CA_BUNDLE or template.names(path[:-1])
 
 
 def _obsolete_defaults(wanted: Json) -> set[Path]:
@@ -198,17 +198,17 @@ def _obsolete_defaults(wanted: Json) -> set[Path]:
     }
 
 
-def _moving(manager: Manager, wanted: Json) -> set[Path]:
-    moving = {path for path in manager.paths() if _moves(path, wanted)}
+def _moving(manager: Manager, template: Document) -> set[Path]:
+    moving = {path for path in manager.paths() if _moves(path, template)}
     if manager.manager == _FOLDED:
-        return {path for path in moving if fieldsets.names(wanted, path)}
+        return {path for path in moving if template.names(path)}
     return moving
 
 
-def _moves(path: Path, wanted: Json) -> bool:
+def _moves(path: Path, template: Document) -> bool:
     """Of metadata, only the labels and annotations that the template names become ours."""
     is_entry = len(path) == 3 and path[1] in ("f:labels", "f:annotations")
-    return _in_body(path) or (is_entry and fieldsets.names(wanted, path))
+    return _in_body(path) or (is_entry and template.names(path))
 
 
 def _in_body(path: Path) -> bool:

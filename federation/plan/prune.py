@@ -4,7 +4,7 @@ from typing import Any
 
 from federation.objects import Json
 from federation.plan import fieldsets
-from federation.plan.fieldsets import Path
+from federation.plan.fieldsets import Document
 from federation.plan.managers import Manager, our_paths
 
 
@@ -13,21 +13,15 @@ def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
     ours = our_paths(managers)
     theirs = {path for manager in managers if not manager.is_ours for path in manager.paths()}
     # A map stays while another owns a part of it. An entry of a list goes with its key.
-    theirs |= {path[:n] for path in theirs for n in range(1, len(path)) if path[n - 1][0] == "f"}
-    for path in sorted(ours - theirs, key=len):
-        if not fieldsets.names(wanted, path):
-            _remove(merged, path)
-
-
-def _remove(value: Any, path: Path) -> None:
-    step, rest = path[0], path[1:]
-    if isinstance(value, dict):
-        places: list[Any] = [step[2:]] if step[2:] in value else []
-    else:
-        entries = enumerate(value if isinstance(value, list) else ())
-        places = [index for index, entry in entries if fieldsets.names([entry], (step,))]  # type: ignore[arg-type]
-    for place in places[:1]:
-        if rest:
-            _remove(value[place], rest)
-        else:
-            del value[place]
+    theirs |= {path for path in fieldsets.parents(theirs) if path and path[-1][0] == "f"}
+    template, document = Document(wanted), Document(merged)
+    # All places are found before any is removed, since a removal shifts the entries of a list.
+    doomed: dict[int, tuple[Any, set[Any]]] = {}
+    for path in ours - theirs:
+        if document.names(path) and not template.names(path):
+            holder, step = document.at(path[:-1]), path[-1]
+            place = step[2:] if isinstance(holder, dict) else document.position(holder, step)
+            doomed.setdefault(id(holder), (holder, set()))[1].add(place)
+    for holder, places in doomed.values():
+        for place in sorted(places, reverse=True):
+            del holder[place]

@@ -13,6 +13,8 @@ from federation.objects import Json
 
 # A server omits many such values, and what it omits only an apply can own.
 _BLANKS = b'""', b"0", b"0.0", b"false", b"null", b"[]", b"{}"
+# Each operation spells out its whole path, so a patch can be far larger than the object.
+_ALL_PATHS = 100_000
 
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _entries = msgspec.json.Decoder(list[Raw]).decode
@@ -24,10 +26,16 @@ class _Reshaped(Exception):
 
 def value_patch(old: bytes, new: bytes, owned: Json) -> list[Json] | None:
     """`owned` is the set of fields that applying `old` made ours. None if it takes an apply."""
+    patch, size = [], 0
     try:
-        return list(_changes(Raw(old), Raw(new), owned, ""))
+        for operation in _changes(Raw(old), Raw(new), owned, ""):
+            patch.append(operation)
+            size += len(operation["path"])
+            if size > _ALL_PATHS:
+                return None
     except (_Reshaped, msgspec.ValidationError):
         return None
+    return patch
 
 
 def _changes(old: Raw, new: Raw, owned: Json | None, at: str) -> Iterator[Json]:
