@@ -4,20 +4,22 @@ That is looser than RFC 6902 and Python's libraries: `replace` may hit a missing
 negative index counts from the end.
 """
 
-import copy
 import re
+from collections.abc import Callable
 from typing import Any
 
 from federation.api.federated import Operation
-from federation.objects import Json
+from federation.objects import Json, clone
 from federation.plan.errors import PlanError
 from federation.plan.tidy import DEEPEST
 
 _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
-def apply_operation(document: Json, operation: Operation) -> None:
-    """Changes `document` in place."""
+def apply_operation(
+    document: Json, operation: Operation, entering: Callable[[object], None] = lambda _: None
+) -> None:
+    """Changes `document` in place. `entering` is told of each value that the path goes into."""
     op, path = operation.op or "replace", operation.path
     if not path.startswith("/"):
         raise PlanError(f"override path {path!r} must start with /")
@@ -28,7 +30,8 @@ def apply_operation(document: Json, operation: Operation) -> None:
         parent: Any = document
         for part in parents:
             parent = parent[_subscript(parent, part)]
-        value = copy.deepcopy(operation.value)
+            entering(parent)
+        value = clone(operation.value)
         if op == "remove":
             del parent[_subscript(parent, last)]
         elif op == "add" and isinstance(parent, list):

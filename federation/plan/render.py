@@ -1,6 +1,7 @@
 """From a template to the copy that one member should have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,12 +12,21 @@ from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
 from federation.plan.merge import Schema
-from federation.plan.overrides import Overrides, substitute
+from federation.plan.overrides import Overrides, Values, substitute, values_for, variables_in
 from federation.plan.placement import Site
 from federation.plan.tidy import tidy
+from federation.plan.words import cut
+from federation.plan.work import TooMuchWork, WorkLimit, steps_for
 
 SchemaSource = Callable[[str, Resource], Schema | Hold]
 """A type's schema in the named member, or why it is not at hand."""
+OutageSource = Callable[[str], Hold | None]
+"""Why the named member cannot be written to now, if it cannot."""
+
+LARGEST_COPY = 3 * 2**20
+"""An API server takes no larger request."""
+# Whatever its size, a rendering is sealed, hashed and handed to its members.
+_STEPS_PER_RENDERING = 50
 
 # A member's own tools write these; an exported template must not fight them.
 _NOT_OURS = {
@@ -39,6 +49,19 @@ class _NoSchema(Exception):
         self.hold = hold
 
 
+class _Variant(NamedTuple):
+    """All that a member's copy depends on, but for the member's schemas."""
+
+    chosen: tuple[int, ...]
+    values: Values
+
+
+class _Rendering(NamedTuple):
+    schemas: dict[Resource, Schema | Hold]
+    """Those that were asked for. The result is right for any member that has the same."""
+    result: Body | Hold
+
+
 class Renderer:
     """Renders one resource for any member, doing shared work once."""
 
@@ -50,6 +73,7 @@ class Renderer:
         uid: str,
         schemas: SchemaSource,
         shard: int | None = None,
+        work: WorkLimit | None = None,
     ) -> None:
         self._spec = spec
         self._target = target
@@ -57,27 +81,63 @@ class Renderer:
         self._salt = uid.encode()
         self._schemas = schemas
         self._shard = shard
-        self._shared: dict[tuple[int, ...], Body | Hold] = {}
+        self._work = work or WorkLimit()
+        self._variables = variables_in(spec)
+        self._template_steps = _STEPS_PER_RENDERING + steps_for(spec.template)
+        self._renderings: dict[_Variant, list[_Rendering]] = {}
         self._overrides: Overrides | Hold
         try:
             self._overrides = Overrides(spec.overrides or [])
         except PlanError as error:
-            self._overrides = Hold(State.APPLY_OVERRIDES_FAILED, str(error))
+            self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
     def render(self, site: Site) -> Body | Hold:
+        return self.render_all([site])[0]
+
+    def render_all(
+        self, sites: Sequence[Site], outage: OutageSource = lambda _: None
+    ) -> list[Body | Hold]:
+        """One result for each site. Past the limit on work, none of them gets a body."""
         overrides = self._overrides
         if isinstance(overrides, Hold):
-            return overrides
-        chosen = overrides.chosen_for(site)
-        if self._spec.substitute or overrides.merges(chosen):
-            return self._render(overrides, chosen, site)
-        if chosen not in self._shared:
-            self._shared[chosen] = self._render(overrides, chosen, site)
-        return self._shared[chosen]
+            return [overrides] * len(sites)
+        try:
+            self._work.spend(overrides.steps_to_choose(len(sites)))
+            variants = [self._variant(overrides, site, outage) for site in sites]
+            distinct = {variant for variant in variants if isinstance(variant, _Variant)}
+            self._work.check(sum(self._steps(overrides, variant) for variant in distinct))
+            return [
+                variant if isinstance(variant, Hold) else self._shared(overrides, variant, site)
+                for site, variant in zip(sites, variants, strict=True)
+            ]
+        except TooMuchWork as error:
+            return [_hold(State.COMPUTE_RESOURCE_FAILED, error)] * len(sites)
 
-    def _render(self, overrides: Overrides, chosen: tuple[int, ...], site: Site) -> Body | Hold:
+    def _variant(self, overrides: Overrides, site: Site, outage: OutageSource) -> _Variant | Hold:
+        """A member that is down gets only the plain template, which costs nothing per member."""
+        chosen = overrides.chosen_for(site)
+        if (chosen or self._variables) and (hold := outage(site.lane)):
+            return hold
+        return _Variant(chosen, values_for(site, self._variables))
+
+    def _steps(self, overrides: Overrides, variant: _Variant) -> int:
+        return self._template_steps + overrides.steps(variant.chosen)
+
+    def _shared(self, overrides: Overrides, variant: _Variant, site: Site) -> Body | Hold:
+        renderings = self._renderings.setdefault(variant, [])
+        for schemas, result in renderings:
+            if all(self._schemas(site.lane, type_) == schemas[type_] for type_ in schemas):
+                return result
+        self._work.spend(self._steps(overrides, variant))
+        renderings.append(self._render(overrides, variant, site))
+        return renderings[-1].result
+
+    def _render(self, overrides: Overrides, variant: _Variant, site: Site) -> _Rendering:
+        asked: dict[Resource, Schema | Hold] = {}
+
         def schema(body: Json) -> Schema:
-            found = self._schemas(site.lane, self._resource(body))
+            resource = self._resource(body)
+            found = asked[resource] = asked.get(resource) or self._schemas(site.lane, resource)
             if isinstance(found, Hold):
                 raise _NoSchema(found)
             return found
@@ -86,15 +146,15 @@ class Renderer:
         try:
             body = self._base()
             failure = State.APPLY_OVERRIDES_FAILED
-            body = overrides.apply(body, chosen, schema)
-            if self._spec.substitute:
-                body = substitute(body, site)
+            body = overrides.apply(body, variant.chosen, schema, self._work)
+            if self._variables:
+                body = substitute(body, variant.values, self._work)
             failure = State.COMPUTE_RESOURCE_FAILED
-            return self._seal(tidy(body, self._target))
+            return _Rendering(asked, self._seal(tidy(body, self._target, self._work)))
         except PlanError as error:
-            return Hold(failure, str(error))
+            return _Rendering(asked, _hold(failure, error))
         except _NoSchema as missing:
-            return missing.hold
+            return _Rendering(asked, missing.hold)
 
     def _base(self) -> Json:
         """Overrides may add to labels and annotations that the template leaves out."""
@@ -104,7 +164,7 @@ class Renderer:
         return {**template, "metadata": {**metadata, **present}}
 
     def _resource(self, body: Json) -> Resource:
-        api_version = str(body.get("apiVersion") or self._target.api_version)
+        api_version = self._work.spend_on(str(body.get("apiVersion") or self._target.api_version))
         group, _, version = api_version.rpartition("/")
         if group != self._target.group or not version.replace("-", "").isalnum():
             raise PlanError(f"apiVersion is not a version of {self._target.name}; correct it")
@@ -131,7 +191,9 @@ class Renderer:
         spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
         initial_replicas = spec.pop("replicas", None) if self._spec.retain_replicas else None
         self_deleting = resource.name == "jobs.batch" and "ttlSecondsAfterFinished" in spec
-        rest = _canonical(body)
+        rest, marks = _canonical(body), _canonical([labels, annotations])
+        if len(rest) + len(marks) > LARGEST_COPY:
+            raise PlanError("the copy would be larger than 3 MiB, which no cluster takes; split it")
         return Body(
             resource,
             self._key,
@@ -139,11 +201,16 @@ class Renderer:
             annotations,
             rest,
             # Salted, so that equal Secrets do not have equal stamps.
-            digest(self._salt, rest, _canonical([labels, annotations])),
+            digest(self._salt, rest, marks),
             sets_replicas="replicas" in spec,
             initial_replicas=initial_replicas,
             runs_once=digest(self._salt, _canonical(spec.get("template"))) if self_deleting else "",
         )
+
+
+def _hold(state: State, error: Exception) -> Hold:
+    """An error may quote a key of any length, and status repeats it for every member."""
+    return Hold(state, cut(str(error)))
 
 
 def _map(holder: Json, name: str) -> Json:

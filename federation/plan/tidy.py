@@ -4,9 +4,10 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from federation.objects import Json, Resource
+from federation.objects import Json, Resource, depth_of
 from federation.plan.errors import PlanError
 from federation.plan.pods import tidy_pod
+from federation.plan.work import WorkLimit
 
 DEEPEST = 100
 # In these maps of built-in kinds, a key without a value means the empty string.
@@ -31,22 +32,13 @@ _ENCODED_NEWLINE = "Cg=="
 
 
 def check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(DEEPEST + 1):
-        level = [
-            inner
-            for outer in level
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
-        ]
-        if not level:
-            return
-    raise PlanError(f"the spec nests deeper than {DEEPEST} levels; flatten it")
+    if depth_of(value) > DEEPEST + 1:
+        raise PlanError(f"the spec nests deeper than {DEEPEST} levels; flatten it")
 
 
-def tidy(body: Json, target: Resource) -> Json:
+def tidy(body: Json, target: Resource, work: WorkLimit) -> Json:
     """Returns a new object; `body` is not changed."""
-    tidied: Json = _cleaned(body, built_in=not target.custom)
+    tidied: Json = _cleaned(body, not target.custom, work)
     tidied.pop("status", None)
     if target.custom:
         return tidied
@@ -62,21 +54,21 @@ def tidy(body: Json, target: Resource) -> Json:
     return tidied
 
 
-def _cleaned(value: Any, built_in: bool) -> Any:
+def _cleaned(value: Json | list[Any], built_in: bool, work: WorkLimit) -> Any:
     """A copy without null fields, which apply would refuse or own."""
     if isinstance(value, list):
-        return [_cleaned(inner, built_in) for inner in value]
-    if not isinstance(value, dict):
-        return value
-    result = {}
+        return [_cleaned(v, built_in, work) if isinstance(v, (dict, list)) else v for v in value]
+    result: Json = {}
     for key, inner in value.items():
         if built_in and key in _STRING_MAPS and isinstance(inner, dict):
             result[key] = {name: "" if text is None else text for name, text in inner.items()}
+        elif isinstance(inner, (dict, list)):
+            result[key] = _cleaned(inner, built_in, work)
         elif inner is not None:
-            result[key] = _cleaned(inner, built_in) if isinstance(inner, dict | list) else inner
+            result[key] = inner
     # Pod specs turn up at any depth, in custom resources too.
     if isinstance(result.get("containers"), list):
-        tidy_pod(result, built_in)
+        tidy_pod(result, built_in, work)
     return result
 
 

@@ -12,9 +12,10 @@ from federation.api.federated import Operation, Override, Placement
 from federation.objects import Resource
 from federation.plan.errors import PlanError
 from federation.plan.merge import merge, schema_of
-from federation.plan.overrides import MOST_OVERRIDES, Overrides, substitute
+from federation.plan.overrides import MOST_OVERRIDES, Overrides, substitute, values_for
 from federation.plan.patch import apply_operation
 from federation.plan.placement import Site, select
+from federation.plan.work import WorkLimit
 
 EU = Site("a", {"region": "eu", "example.com/tier": "gold"})
 SITES = {"a": EU, "b": Site("b", {"region": "us"}), "c": Site("c")}
@@ -40,6 +41,11 @@ COMPONENTS = {
 OPENAPI = json.dumps({"components": {"schemas": COMPONENTS}}).encode()
 SCHEMA = schema_of(OPENAPI, TREES)
 DELETE = {"$patch": "delete"}
+
+
+def substituted(value):
+    variables = frozenset({"cluster.name", "cluster.labels.example.com/tier"})
+    return substitute(value, values_for(EU, variables), WorkLimit())
 
 
 def patched(op, path):
@@ -153,6 +159,10 @@ def overrides(*given_overrides):
     return Overrides(msgspec.convert(given_overrides, list[Override]))
 
 
+def applied(listed, template, site=EU):
+    return listed.apply(template, listed.chosen_for(site), lambda _: SCHEMA, WorkLimit())
+
+
 def test_labels_go_before_the_name_and_a_merge_before_its_operations():
     def appending(value):
         return {"clusterOverrides": [{"op": "add", "path": "/log/-", "value": value}]}
@@ -163,7 +173,7 @@ def test_labels_go_before_the_name_and_a_merge_before_its_operations():
         {"clusterSelector": {"matchLabels": {"region": "eu"}}, **appending("eu")},
     )
     template = {"log": []}
-    logs = [listed.apply(template, listed.chosen_for(SITES[n]), lambda _: SCHEMA) for n in "ab"]
+    logs = [applied(listed, template, SITES[name]) for name in "ab"]
     assert logs == [{"log": ["merge", "all", "eu", "name"]}, {"log": ["merge", "all"]}]
     assert template == {"log": []}
 
@@ -193,7 +203,7 @@ def test_invalid_overrides(listed, words):
     ],
 )
 def test_substitution(value, result):
-    assert substitute(value, EU) == result
+    assert substituted(value) == result
 
 
 @pytest.mark.parametrize(
@@ -202,7 +212,7 @@ def test_substitution(value, result):
 )
 def test_a_variable_without_a_value_is_an_error(text, words):
     with pytest.raises(PlanError, match=words):
-        substitute(text, EU)
+        substituted(text)
 
 
 def expression(operator, *values):

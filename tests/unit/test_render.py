@@ -18,6 +18,7 @@ from federation.plan.merge import Schema
 from federation.plan.placement import Site
 from federation.plan.render import Renderer
 from federation.plan.tidy import DEEPEST, check_depth, tidy
+from federation.plan.work import WorkLimit
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 JOBS = Resource("batch", "v1", "jobs", "Job")
@@ -40,7 +41,7 @@ def document(body, creating=False):
 
 
 def tidy_pod(target=PODS, **spec):
-    return tidy({"spec": {"containers": [], **spec}}, target)["spec"]
+    return tidy({"spec": {"containers": [], **spec}}, target, WorkLimit())["spec"]
 
 
 def tidy_container(target=PODS, **container):
@@ -68,7 +69,7 @@ def tidy_container(target=PODS, **container):
 )
 def test_tidying(target, template, tidied):
     original = copy.deepcopy(template)
-    assert tidy(template, target) == tidied
+    assert tidy(template, target, WorkLimit()) == tidied
     assert template == original
 
 
@@ -93,7 +94,7 @@ def test_pod_specs(given_spec, tidied):
 
 def test_what_only_looks_like_a_pod_gains_no_field():
     data = {"containers": "3", "serviceAccountName": "a"}
-    assert tidy({"data": data}, CONFIG_MAPS) == {"data": data}
+    assert tidy({"data": data}, CONFIG_MAPS, WorkLimit()) == {"data": data}
     assert "serviceAccount" not in tidy_pod(CUSTOM, serviceAccountName="a")
 
 
