@@ -17,6 +17,7 @@ T = TypeVar("T", bound=Hashable)
 LONGEST_RETRY = 30.0
 _BACKLOG_SHARE = 8
 _TURN_SECONDS = 0.005
+_LONG_TURN_SECONDS = 0.02
 
 
 class _Rotation(Generic[T]):
@@ -43,6 +44,8 @@ class WorkQueue(Generic[T]):
     """An item is handled by one worker at a time, and again if it was added meanwhile.
 
     A handler that returns without asking for a retry has succeeded, and the item's backoff ends.
+    If one holds the event loop for long, the item's group then rests for as long. Another group's
+    work takes many turns of the loop, and would otherwise wait that long at each of them.
     """
 
     def __init__(self, name: str, limit: int, group: Callable[[T], str] = lambda _: "") -> None:
@@ -58,6 +61,8 @@ class WorkQueue(Generic[T]):
         self._again: set[T] = set()
         self._timers: dict[T, asyncio.TimerHandle] = {}
         self._failures: dict[T, int] = {}
+        self._resting: dict[str, dict[T, bool]] = {}
+        """The items of each group that is resting, and whether they are backlog."""
         self._taken = 0
         self._workers = 0
         self._wake = asyncio.Event()
@@ -68,7 +73,7 @@ class WorkQueue(Generic[T]):
 
     @property
     def idle(self) -> bool:
-        return not self._waiting and not self.active
+        return not self._waiting and not self.active and not any(self._resting.values())
 
     def waiting_in(self, group: str) -> int:
         """An item that has moved ahead of the backlog may count twice."""
@@ -122,8 +127,12 @@ class WorkQueue(Generic[T]):
     async def _work(self, handle: Callable[[T], Awaitable[None]]) -> None:
         yielded = time.monotonic()
         while self._waiting and self._workers <= self.limit:
-            item = self._take()
+            if (item := self._take()) is None:
+                break
             failures = self._failures.get(item)
+            turned: list[bool] = []
+            asyncio.get_running_loop().call_soon(turned.append, True)
+            started = time.thread_time()
             try:
                 await handle(item)
             except Exception:
@@ -133,6 +142,8 @@ class WorkQueue(Generic[T]):
             finally:
                 now = time.monotonic()
                 self.metrics.worked(now - self.active.pop(item))
+            if not turned and (held := time.thread_time() - started) > _LONG_TURN_SECONDS:
+                self._rest(self._group(item), held)
             if failures is not None and self._failures[item] == failures:
                 del self._failures[item]
             if item in self._again:
@@ -146,16 +157,22 @@ class WorkQueue(Generic[T]):
         if self._waiting or self._workers + 1 >= self.limit:
             self._wake.set()
 
-    def _take(self) -> T:
+    def _take(self) -> T | None:
+        """None if all that were waiting belong to resting groups."""
         self._taken += 1
-        while True:
+        while self._waiting:
             backlogs_turn = self._taken % _BACKLOG_SHARE == 0 and self._backlog.groups
             rotation = self._fresh if self._fresh.groups and not backlogs_turn else self._backlog
             item = rotation.pop()
             waiting = self._waiting.get(item)
             if waiting and waiting[0] is rotation:
-                break
-        del self._waiting[item]
+                del self._waiting[item]
+                resting = self._resting.get(self._group(item))
+                if resting is None:
+                    break
+                resting[item] = resting.get(item, True) and rotation is self._backlog
+        else:
+            return None
         if timer := self._timers.pop(item, None):
             timer.cancel()
         now = self.active[item] = time.monotonic()
@@ -163,6 +180,14 @@ class WorkQueue(Generic[T]):
         if self._waiting and self._workers < self.limit:
             self._wake.set()
         return item
+
+    def _rest(self, group: str, seconds: float) -> None:
+        def resume() -> None:
+            for item, backlog in self._resting.pop(group).items():
+                self.add(item, backlog)
+
+        self._resting[group] = {}
+        asyncio.get_running_loop().call_later(seconds, resume)
 
     def _due(self, item: T) -> None:
         del self._timers[item]

@@ -177,3 +177,29 @@ async def test_handlers_that_never_wait_leave_the_event_loop_turns():
     async with running(queue, handle):
         stop.set()
     assert 0 < last[0] < 10**6
+
+
+async def test_a_group_that_held_the_event_loop_rests_while_others_go_on(monkeypatch):
+    queue, seen, cpu = WorkQueue("test", 1, lambda item: item[0]), [], [0.0]
+    monkeypatch.setattr(queue_module.time, "thread_time", lambda: cpu[0])
+
+    async def handle(item):
+        seen.append(item)
+        cpu[0] += 0.2 * (item == "a1")
+
+    for item in "a1", "a2", "b1", "b2", "b3":
+        queue.add(item)
+    async with running(queue, handle):
+        await until(lambda: queue.idle)
+    assert seen == ["a1", "b1", "b2", "b3", "a2"]
+
+
+async def test_the_work_of_other_tasks_makes_no_group_rest(monkeypatch):
+    queue, cpu = WorkQueue("test", 1), [0.0]
+    monkeypatch.setattr(queue_module.time, "thread_time", lambda: cpu[0])
+    queue.add("a")
+    queue.add("b")
+    async with running(queue, Handler()) as handler:
+        cpu[0] += 1000
+        await handler.finish("a")
+    assert handler.seen == ["a", "b"]
