@@ -10,13 +10,14 @@ from federation.plan.work import count_terms, count_values
 
 MOST_VALUES = 200_000
 MOST_SELECTOR_TERMS = 5_000
+_SMALL_SPEC_BYTES = 20_000
 
 
 def read_within_limits(resource: Federated) -> Spec:
     """Raises PlanError past a limit, and msgspec.ValidationError if the spec is malformed."""
     raw = bytes(resource.spec)
     # Most specs have too few brackets to be deep and too few bytes to be large.
-    if raw.count(b"{") + raw.count(b"[") > DEEPEST or len(raw) > MOST_VALUES:
+    if raw.count(b"{") + raw.count(b"[") > DEEPEST or len(raw) > _SMALL_SPEC_BYTES:
         fields = msgspec.json.decode(raw)
         if count_values(fields) > MOST_VALUES:
             raise PlanError(f"the spec has more than {MOST_VALUES:,} values; split the object up")

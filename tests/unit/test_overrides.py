@@ -178,6 +178,37 @@ def test_labels_go_before_the_name_and_a_merge_before_its_operations():
     assert template == {"log": []}
 
 
+KEYED = st.fixed_dictionaries(
+    {"port": st.integers(1, 2)},
+    optional={
+        "protocol": st.sampled_from(["TCP", "UDP", None]),
+        "x": st.integers(0, 9),
+        "$patch": st.sampled_from(["delete", "replace"]),
+    },
+)
+STEPS = st.one_of(
+    st.lists(KEYED, max_size=3).map(lambda ports: {"merge": {"ports": ports}}),
+    st.integers(1, 2).map(
+        lambda n: {"clusterOverrides": [{"op": "add", "path": "/ports/0", "value": {"port": n}}]}
+    ),
+)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(st.lists(STEPS, min_size=3, max_size=6))
+def test_overrides_do_together_what_they_do_one_by_one(steps):
+    listed = [{"clusterSelector": {}, **step} for step in steps]
+    expected = template = {"ports": [{"port": 1}, {"port": 1}]}
+    for override in listed:
+        expected = applied(overrides(override), expected)
+    assert applied(overrides(*listed), template) == expected
+
+
+def test_members_that_publish_one_document_share_its_schema():
+    assert schema_of(OPENAPI, TREES) is SCHEMA
+    assert schema_of(OPENAPI.replace(b"TCP", b"UDP"), TREES) is not SCHEMA
+
+
 @pytest.mark.parametrize(
     ("listed", "words"),
     [

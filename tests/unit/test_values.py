@@ -69,3 +69,9 @@ def test_changed_values_are_patched(changed, operations):
 )
 def test_any_other_edit_takes_an_apply(changed):
     assert patch(**changed) is None
+
+
+def test_a_patch_that_would_dwarf_the_object_takes_an_apply():
+    key, names = "k" * 10_000, list(map(str, range(100)))
+    old, new = (msgspec.json.encode({key: dict.fromkeys(names, value)}) for value in "ab")
+    assert value_patch(old, new, {f"f:{key}": {f"f:{name}": {} for name in names}}) is None
