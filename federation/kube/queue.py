@@ -132,7 +132,7 @@ class WorkQueue(Generic[T]):
             failures = self._failures.get(item)
             turned: list[bool] = []
             asyncio.get_running_loop().call_soon(turned.append, True)
-            started = time.thread_time()
+            cpu_before = time.thread_time()
             try:
                 await handle(item)
             except Exception:
@@ -141,9 +141,11 @@ class WorkQueue(Generic[T]):
                 self.retry(item)
             finally:
                 now = time.monotonic()
-                self.metrics.worked(now - self.active.pop(item))
-            if not turned and (held := time.thread_time() - started) > _LONG_TURN_SECONDS:
-                self._rest(self._group(item), held)
+                taken = now - self.active.pop(item)
+                self.metrics.worked(taken)
+            # By CPU time, so that a pause of the whole process is not blamed on one group.
+            if not turned and time.thread_time() - cpu_before > _LONG_TURN_SECONDS:
+                self._rest(self._group(item), taken)
             if failures is not None and self._failures[item] == failures:
                 del self._failures[item]
             if item in self._again:

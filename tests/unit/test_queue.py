@@ -2,6 +2,9 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
 
 from federation.kube import queue as queue_module
 from federation.kube.queue import WorkQueue
@@ -179,9 +182,17 @@ async def test_handlers_that_never_wait_leave_the_event_loop_turns():
     assert 0 < last[0] < 10**6
 
 
-async def test_a_group_that_held_the_event_loop_rests_while_others_go_on(monkeypatch):
-    queue, seen, cpu = WorkQueue("test", 1, lambda item: item[0]), [], [0.0]
-    monkeypatch.setattr(queue_module.time, "thread_time", lambda: cpu[0])
+@pytest.fixture
+def cpu(monkeypatch):
+    """The queue's clocks, which move only when the test adds to this."""
+    spent = [0.0]
+    clocks = SimpleNamespace(monotonic=lambda: spent[0], thread_time=lambda: spent[0])
+    monkeypatch.setattr(queue_module, "time", clocks)
+    return spent
+
+
+async def test_a_group_that_held_the_event_loop_rests_while_others_go_on(cpu):
+    queue, seen = WorkQueue("test", 1, lambda item: item[0]), []
 
     async def handle(item):
         seen.append(item)
@@ -194,9 +205,8 @@ async def test_a_group_that_held_the_event_loop_rests_while_others_go_on(monkeyp
     assert seen == ["a1", "b1", "b2", "b3", "a2"]
 
 
-async def test_the_work_of_other_tasks_makes_no_group_rest(monkeypatch):
-    queue, cpu = WorkQueue("test", 1), [0.0]
-    monkeypatch.setattr(queue_module.time, "thread_time", lambda: cpu[0])
+async def test_the_work_of_other_tasks_makes_no_group_rest(cpu):
+    queue = WorkQueue("test", 1)
     queue.add("a")
     queue.add("b")
     async with running(queue, Handler()) as handler:
