@@ -17,7 +17,9 @@ from federation.plan.work import WorkLimit, count_terms, steps_for
 MOST_OVERRIDES = 1000
 # Merging or patching a value takes about this many times as long as copying it.
 _WEIGHT = 3
+# Trying a selector on a member takes half a step, and an eighth more for each key and value.
 _TERMS_PER_STEP = 8
+_TERMS_PER_SELECTOR = 4
 _FIXED_PATHS = {"/kind", "/metadata/name", "/metadata/namespace", "/metadata/generateName"}
 _VARIABLE = re.compile(r"\$(\$?)\{(cluster\.[^{}]{0,400})\}")
 
@@ -40,7 +42,7 @@ class Overrides:
             _validate(override)
             if override.cluster_selector is not None:
                 self._by_label.append((index, matcher(override.cluster_selector)))
-                self._terms += 1 + count_terms(override.cluster_selector)
+                self._terms += _TERMS_PER_SELECTOR + count_terms(override.cluster_selector)
             elif self._by_name.setdefault(override.cluster_name, index) != index:
                 raise PlanError(f"cluster {override.cluster_name!r} has two overrides; join them")
 
