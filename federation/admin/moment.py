@@ -8,6 +8,7 @@ from federation.api.federated import Federated, State
 from federation.api.scheduling import Preference, PreferenceSpec
 from federation.api.typeconfig import TypeConfig
 from federation.controllers.settings import Settings
+from federation.fleet.outage import reported_outage
 from federation.objects import Key
 from federation.plan.decision import Situation
 from federation.plan.intents import Hold
@@ -25,6 +26,7 @@ class Moment:
     paused_members: frozenset[str]
     namespaces: dict[Key, Federated]
     preferences: dict[Key, PreferenceSpec]
+    outages: dict[str, Hold]
 
     @classmethod
     def of(
@@ -42,6 +44,7 @@ class Moment:
             paused_lanes(sites, clusters),
             {each.key: each for each in namespaces},
             {each.key: each.spec for each in preferences if scheduling and each.spec},
+            {c.metadata.name: hold for c in clusters if (hold := reported_outage(c))},
         )
 
     def preference(self, config: TypeConfig, resource: Federated) -> PreferenceSpec | None:
@@ -71,4 +74,5 @@ class Moment:
             paused=settings.paused,
             paused_members=self.paused_members,
             has_preference=self.preference(config, resource) is not None,
+            outage=self.outages.get,
         )

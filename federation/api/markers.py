@@ -64,5 +64,5 @@ def read_stamp(annotation: str | None) -> Stamp | None:
     """A damaged stamp proves nothing, so it counts as none."""
     try:
         return _stamps.decode(annotation) if annotation else None
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return None

@@ -4,7 +4,6 @@ import asyncio
 import dataclasses
 import functools
 import itertools
-import sys
 import time
 from typing import Any
 
@@ -40,8 +39,6 @@ __all__ = ["Controller", "Settings"]
 log = structlog.get_logger()
 
 _DRAIN_SECONDS = 1
-# An API server takes JSON 10,000 levels deep, and we must be able to skip over it.
-_RECURSION_LIMIT = 12_000
 
 
 class Controller:
@@ -69,7 +66,6 @@ class Controller:
 
     async def run(self) -> None:
         """Runs until cancelled, which is safe at any moment."""
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
         hub = self._hub
         await self._identify_host()
         gauges = Gauges(hub)

@@ -192,7 +192,7 @@ def has_plain_drift(copy: Copy, write: Write) -> bool:
     if not (has_stamp and _is_stamped_for(copy, write)) or copy.owned.hinders(write):
         return False
     wanted = _tracked(write)
-    only_changed = all(fieldsets.names(wanted, path) for path in copy.edits)
+    only_changed = fieldsets.names(wanted, *copy.edits)
     return only_changed and not fieldsets.covers(tree, wanted, wanted)
 
 

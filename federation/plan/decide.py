@@ -12,13 +12,14 @@ from federation.plan.decision import UNTOUCHED, Decision, Problem, Situation
 from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove, Write
+from federation.plan.limits import read_within_limits
 from federation.plan.names import copy_key, is_namespace, is_reserved
 from federation.plan.placement import Site, Sites, select
 from federation.plan.removal import removal_of
 from federation.plan.render import Renderer
 from federation.plan.replicas import scheduled
 from federation.plan.rollout import content_of, validate
-from federation.plan.tidy import DEEPEST, check_depth
+from federation.plan.work import WorkLimit
 
 _NO_REVISION = Hold(
     State.WAITING_FOR_ROLLOUT, "no earlier revision is stored, so nothing is written"
@@ -96,8 +97,9 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
     if situation.has_preference and schedule is None:
         raise _Undecidable(Reason.AWAITING_SCHEDULE, "its replicas wait for a member to take them")
 
+    work = WorkLimit()
     for contents, group in _contents(spec, status.rollout, selected, situation, decision):
-        _write(resource, contents, group, situation, decision)
+        _write(resource, contents, group, situation, decision, work)
     template_metadata = (spec.template or {}).get("metadata")
     if isinstance(template_metadata, dict):
         decision.ignored_finalizers = bool(template_metadata.get("finalizers"))
@@ -148,6 +150,7 @@ def _write(
     sites: list[Site],
     situation: Situation,
     decision: Decision,
+    work: WorkLimit,
 ) -> None:
     if spec is None:
         decision.intents.update({site.lane: _NO_REVISION for site in sites})
@@ -156,12 +159,11 @@ def _write(
     key = copy_key(resource.key, target)
     shard = shard_of(metadata.namespace) if situation.sharded else None
     spec = _as_scheduled(spec, decision)
-    renderer = Renderer(spec, target, key, metadata.uid, situation.schemas, shard)
+    renderer = Renderer(spec, target, key, metadata.uid, situation.schemas, shard, work)
     adopt = situation.adopt and metadata.annotations.get(markers.ADOPT) != "false"
     recreate = metadata.annotations.get(markers.RECREATE) == "true"
     shared: dict[tuple[str, bool], Write] = {}
-    for site in sites:
-        body = renderer.render(site)
+    for site, body in zip(sites, renderer.render_all(sites, situation.outage), strict=True):
         if isinstance(body, Hold):
             decision.intents.setdefault(site.lane, body)
             continue
@@ -176,11 +178,7 @@ def _write(
 
 def _read_spec(resource: Federated) -> Spec:
     try:
-        # Nothing can nest deeper than it has brackets.
-        spec_bytes = bytes(resource.spec)
-        if spec_bytes.count(b"{") + spec_bytes.count(b"[") > DEEPEST:
-            check_depth([msgspec.json.decode(spec_bytes)])
-        return resource.read_spec()
+        return read_within_limits(resource)
     except (msgspec.ValidationError, PlanError, RecursionError) as error:
         raise _Undecidable(Reason.INVALID_SPEC, str(error)) from None
 

@@ -8,7 +8,7 @@ from federation.api.federated import Federated, Reason, Schedule, State
 from federation.objects import Resource
 from federation.plan.intents import Hold, Intent
 from federation.plan.placement import Sites
-from federation.plan.render import SchemaSource
+from federation.plan.render import OutageSource, SchemaSource
 
 UNKNOWN_PLACEMENT = "unknown"
 UNTOUCHED = Hold(State.HELD)
@@ -45,6 +45,7 @@ class Situation:
     """A ReplicaSchedulingPreference names the resource."""
     revisions: Mapping[int, bytes] = field(default_factory=dict)
     """The stored revisions of the resource."""
+    outage: OutageSource = lambda _member: None
 
 
 @dataclass(slots=True)

@@ -26,7 +26,7 @@ def removal_of(resource: Federated) -> Intent:
         return Hold(State.REMOVAL_HELD, advice)
     try:
         return Remove(_delete_options(annotations.get(markers.DELETE_OPTION)), resource.deleting)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         return Hold(
             State.DELETION_FAILED, f"correct the {markers.DELETE_OPTION} annotation: {error}"
         )

@@ -80,7 +80,8 @@ class Lane:
         for kind in self._hub.types.values():
             self._hub.replan(kind, kind.merging, backlog=True)
             for key, entry in kind.entries.items():
-                if self.name in entry.slots:
+                if slot := entry.slots.get(self.name):
+                    slot.written = None
                     self._hub.statuses.add((kind, key), backlog=True)
 
     async def serve(self, session: Session) -> None:

@@ -6,6 +6,7 @@ from federation.api.federated import Federated, State
 from federation.controllers import metrics
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Entry, FederatedType, Outcome, Ref, Slot
+from federation.fleet.outage import outage_of
 from federation.objects import Key, Resource
 from federation.plan.budget import INHERITED
 from federation.plan.decide import decide
@@ -109,6 +110,10 @@ def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
         kind.merging.add(key)
         return hub.lanes[member].schema(resource)
 
+    def outage(member: str) -> Hold | None:
+        kind.merging.add(key)
+        return outage_of(hub.lanes[member].member)
+
     unreadable = hub.namespaces is not None and not hub.namespaces.resources.listed.is_set()
     return Situation(
         hub.federation,
@@ -126,6 +131,7 @@ def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
         paused_members=hub.paused_members,
         has_preference=hub.preference(ref) is not None,
         revisions=hub.revisions.of(entry.resource.metadata.uid),
+        outage=outage,
     )
 
 
