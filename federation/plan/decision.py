@@ -9,7 +9,7 @@ from federation.api.federated import Cause, Federated, Reason, Schedule, State
 from federation.objects import Resource
 from federation.plan.intents import Hold, Intent, Remove
 from federation.plan.placement import Sites
-from federation.plan.render import SchemaSource
+from federation.plan.render import OutageSource, SchemaSource
 
 UNTOUCHED = Hold(State.HELD)
 _PAUSED_REMOVAL = Hold(State.PAUSED, "the copy is to go, but waits for `federation rollout resume`")
@@ -53,6 +53,7 @@ class Situation:
     """A ReplicaSchedulingPreference names the resource."""
     revisions: Mapping[int, bytes] = field(default_factory=dict)
     """The stored revisions of the resource."""
+    outage: OutageSource = lambda _member: None
 
 
 @dataclass(slots=True)
