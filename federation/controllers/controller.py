@@ -140,6 +140,8 @@ class Controller:
             for name, lane in hub.lanes.items():
                 lane.labels = labels[name]
             hub.replan_all()
+        for lane in hub.lanes.values():
+            lane.holds.reconsider()
         self._scheduler.members_changed()
 
     def _drop_lane(self, name: str, heir: str | None) -> None:
@@ -164,7 +166,6 @@ class Controller:
             metrics.add_member(name)
         lane = hub.lanes[name]
         lane.member = member
-        lane.holds.reconsider()
         condition = member, member.health.finding, member.identity, member.namespace
         if self._conditions.get(name) == condition:
             return

@@ -3,7 +3,7 @@
 import json
 from base64 import b64encode
 
-from tests.chaos import model
+from tests.chaos import model, tenant
 from tests.chaos.budget import Budgets
 from tests.chaos.history import AuditLog, History
 from tests.chaos.model import Fate, is_ours, key_of, stamp_of
@@ -32,6 +32,7 @@ class Oracle:
             held = member.get("status", {}).get("heldRemovals")
             if held or condition(member, "Ready").get("status") != "True":
                 problems.append(f"{member['metadata']['name']} has {member.get('status')}")
+        problems += tenant.out_of_step(self._stage.host)
         everywhere = {name: _objects(cluster) for name, cluster in self._stage.clusters.items()}
         for key, resource in resources.items():
             copies = [objects.get(key) for objects in everywhere.values()]
@@ -55,7 +56,7 @@ class Oracle:
             everything += records
         for judge in self._rollouts, self._writers, self._budgets:
             problems += judge.judge(everything)
-        return [*problems, *self._bad_output(everything)]
+        return [*problems, *tenant.judge(everything), *self._bad_output(everything)]
 
     def writes(self):
         """The controller's since the last call of this or `violations`, but for its Leases."""

@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from tests.chaos import model, rollouts
+from tests.chaos import model, rollouts, tenant
 from tests.chaos.model import (
     ADOPT,
     APPROVE,
@@ -57,6 +57,7 @@ class Users:
             self.plant_foreign_object: 10,
             self.tamper: 12,
             self.roll_out: 6,
+            self.write_as_a_tenant: 3,
         }
 
     def move_in(self):
@@ -67,6 +68,7 @@ class Users:
             self._federate(name)
         for resource in rollouts.staged_resources():
             self._create(resource)
+        tenant.move_in(self._host)
         for _ in range(30):
             self._try(self.create)
 
@@ -160,6 +162,12 @@ class Users:
         resource = self._timeline.now.resources[self._any_staged_key()]
         value = next(self._values).replace("v", self._random.choice(["v", "v", "bad"]))
         return self._set(resource, "/spec/template", model.template("Deployment", value))
+
+    def write_as_a_tenant(self):
+        sort = self._random.choice(list(tenant.SPECS))
+        tenant.write(self._host, sort, next(self._values))
+        self._stage.counts["edits by a troublesome tenant"] += 1
+        return f"writes a resource that is {sort}"
 
     def relabel_member(self):
         name = self._any_cluster().name

@@ -51,7 +51,7 @@ class Holds:
         self._round: int | None = None
         """The round that has our tally, until we have acted on its verdict."""
         self._tallied: set[Removal] = set()
-        self._asked_at = 0.0
+        self._asked_at = self._changed_at = 0.0
         self._due = asyncio.Event()
 
     def note(self, ref: Ref) -> None:
@@ -67,6 +67,7 @@ class Holds:
         self.reconsider()
 
     def reconsider(self) -> None:
+        self._changed_at = time.monotonic()
         held = self._hub.roster.held(self._lane.name)
         if held or self._round is not None or self._status.tallies:
             self._due.set()
@@ -113,7 +114,7 @@ class Holds:
         (pause, longest), latest = _POLL_SECONDS, time.monotonic() + _LONGEST_CHANGE_SECONDS
         while True:
             quiet = time.monotonic() >= min(self._asked_at + _QUIET_SECONDS, latest)
-            if quiet and is_settled(self._hub, session):
+            if quiet and is_settled(self._hub, session, max(self._asked_at, self._changed_at)):
                 return
             await asyncio.sleep(pause)
             pause = min(pause * 2, longest)

@@ -45,6 +45,8 @@ class Hub:
         self.lanes: dict[str, Lane] = {}
         self.records: dict[str, VersionStatus] = {}
         """The version records found at the start, by owner, until their entries take them in."""
+        self.unplanned: dict[Ref, float] = {}
+        """Since when each resource has waited to be planned, oldest first."""
         self.turns_under_way = 0
         """In all lanes."""
         self.courtesy = Courtesy()
@@ -103,11 +105,16 @@ class Hub:
         for key in keys:
             if entry := kind.entries.get(key):
                 entry.stale = True
+                self.unplanned.setdefault((kind, key), time.monotonic())
                 self.plans.add((kind, key), backlog)
 
     def replan_all(self) -> None:
         for kind in self.types.values():
             self.replan(kind, kind.entries, backlog=True)
+
+    def has_planned(self, changed_at: float) -> bool:
+        """Whether every resource that was waiting at that moment has had its turn."""
+        return next(iter(self.unplanned.values()), float("inf")) > changed_at
 
     def worth_waiting(self, entry: Entry) -> bool:
         """Whether a member that keeps pace has yet to answer for this resource."""

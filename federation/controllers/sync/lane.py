@@ -80,7 +80,7 @@ class Lane:
     def close(self) -> None:
         self.session = None
         for kind in self._hub.types.values():
-            self._hub.replan(kind, kind.merging, backlog=True)
+            self._hub.replan(kind, kind.asking_members, backlog=True)
             for key, entry in kind.entries.items():
                 if slot := entry.slots.get(self.name):
                     slot.written = None
@@ -163,7 +163,7 @@ class Lane:
             for ref in refs:
                 self.queue.add(ref, backlog=True)
         for kind in self._hub.types.values():
-            self._hub.replan(kind, kind.merging, backlog=True)
+            self._hub.replan(kind, kind.asking_members, backlog=True)
             if self.session and not self.session.served(kind.target):
                 self._recheck(kind)
 

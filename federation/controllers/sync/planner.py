@@ -68,7 +68,7 @@ def _essence(resource: Federated) -> tuple[object, ...]:
 
 def _forget(hub: Hub, kind: FederatedType, key: Key) -> None:
     entry = kind.entries.pop(key)
-    kind.merging.discard(key)
+    kind.asking_members.discard(key)
     hub.ask_status((kind, key), False)
     hub.revisions.prune(entry.resource.metadata.uid)
     for name, lane in hub.lanes.items():
@@ -78,6 +78,7 @@ def _forget(hub: Hub, kind: FederatedType, key: Key) -> None:
 
 async def plan(hub: Hub, ref: Ref) -> None:
     kind, key = ref
+    hub.unplanned.pop(ref, None)
     entry = kind.entries.get(key)
     if entry is None or _namespaces_unknown(hub, kind):
         return
@@ -88,7 +89,7 @@ async def plan(hub: Hub, ref: Ref) -> None:
         return
     started = time.monotonic()
     situation = situation_of(hub, ref, entry)
-    kind.merging.discard(key)
+    kind.asking_members.discard(key)
     decision = decide(resource, situation)
     hub.ask_status(ref, decision.reports_health or situation.has_preference)
     dispatch(hub, ref, entry, decision)
@@ -110,11 +111,11 @@ def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
     settings = hub.settings
 
     def schemas(member: str, resource: Resource) -> Schema | Hold:
-        kind.merging.add(key)
+        kind.asking_members.add(key)
         return hub.lanes[member].schema(resource)
 
     def outage(member: str) -> Hold | None:
-        kind.merging.add(key)
+        kind.asking_members.add(key)
         return outage_of(hub.lanes[member].member)
 
     unreadable = hub.namespaces is not None and not hub.namespaces.resources.listed.is_set()

@@ -65,8 +65,11 @@ def count_copies(session: Session, federation: str, candidates: list[Candidate])
     return containers + sum(is_ours(copy, federation) and not copy.terminating for copy in copies)
 
 
-def is_settled(hub: Hub, session: Session) -> bool:
-    """Whether every resource has been decided, and every type of copy has been listed."""
+def is_settled(hub: Hub, session: Session, changed_at: float) -> bool:
+    """Whether every resource has been decided since a change, and every type of copy is listed.
+
+    Later edits are not waited for, or one busy namespace would hold up every removal.
+    """
     types = hub.types.values()
     watched = [
         kind
@@ -78,7 +81,7 @@ def is_settled(hub: Hub, session: Session) -> bool:
     return (
         session.catalog.discovery is not None
         and bool(types)
-        and hub.plans.idle
+        and hub.has_planned(changed_at)
         and hub.admissions.idle
         and all(_is_known(kind) for kind in types)
         and all(kind in session.caches and session.caches[kind].answered for kind in watched)

@@ -129,8 +129,8 @@ class FederatedType:
         self.asking_status: set[Key] = set()
         """The resources whose readiness or replicas we follow."""
         self.entries: dict[Key, Entry] = {}
-        self.merging: set[Key] = set()
-        """The resources whose copies depend on a member's schema."""
+        self.asking_members: set[Key] = set()
+        """The resources whose rendering depends on a member's schema, or on its being up."""
 
     @property
     def watches_status(self) -> bool:
