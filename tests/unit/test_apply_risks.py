@@ -46,7 +46,7 @@ def step(old, new, target=CONFIG_MAPS, wrapped=False, **fields):
 
 def moment(bound):
     namespaces = {("shop", "shop"): read(resource(bound, kind="Namespace"))} if bound else {}
-    return Moment(Settings("system", ConfigSpec()), SITES, frozenset(), namespaces, {})
+    return Moment(Settings("system", ConfigSpec()), SITES, frozenset(), namespaces, {}, {})
 
 
 def plan(old, new, bounds=("ab", "ab"), steps=None):
