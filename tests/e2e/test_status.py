@@ -2,8 +2,6 @@
 
 import json
 
-import yaml
-
 from tests.e2e.harness import (
     CLI,
     SYSTEM,
@@ -113,19 +111,7 @@ def test_wait_is_for_the_current_generation_and_names_who_lags(fleet, namespace,
 
 def tenant(fleet, namespace, folder):
     """A kubeconfig that may read the federated resources of one namespace, and nothing else."""
-    rbac = "rbac.authorization.k8s.io/v1"
-    rules = [{"apiGroups": ["types.kubefed.io"], "resources": ["*"], "verbs": ["list", "watch"]}]
-    account = fleet.host.create(plain("ServiceAccount", namespace, "ci"))
-    fleet.host.create(plain("Role", namespace, "ci", rbac, rules=rules))
-    subjects = [{"kind": "ServiceAccount", "namespace": namespace, "name": "ci"}]
-    role = {"kind": "Role", "name": "ci"}
-    fleet.host.create(plain("RoleBinding", namespace, "ci", rbac, subjects=subjects, roleRef=role))
-    answer = fleet.host.request("POST", f"{fleet.host.path(account)}/token", {"spec": {}})
-    config = yaml.safe_load(fleet.kubeconfig.read_text())
-    for user in config["users"]:
-        user["user"] = {"token": answer["status"]["token"]}
-    (folder / "tenant").write_text(yaml.safe_dump(config))
-    return folder / "tenant"
+    return fleet.tenant(namespace, folder, {"*": ["list", "watch"]})
 
 
 def test_wait_for_ready_fails_early_on_a_halted_rollout(fleet, namespace):

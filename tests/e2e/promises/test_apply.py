@@ -138,19 +138,7 @@ def test_promise_12_what_is_left_out_stays_as_stored(fleet, namespace, apply, tm
 def test_promise_12_a_tenant_is_asked_about_any_change_of_placement(
     fleet, namespace, apply, tmp_path
 ):
-    rbac = "rbac.authorization.k8s.io/v1"
-    rule = {"apiGroups": ["types.kubefed.io"], "resources": ["federatedconfigmaps"], "verbs": ["*"]}
-    account = fleet.host.create(plain("ServiceAccount", namespace, "ci"))
-    subjects = [{"kind": "ServiceAccount", "namespace": namespace, "name": "ci"}]
-    role = {"kind": "Role", "name": "ci"}
-    fleet.host.create(plain("Role", namespace, "ci", rbac, rules=[rule]))
-    fleet.host.create(plain("RoleBinding", namespace, "ci", rbac, subjects=subjects, roleRef=role))
-    answer = fleet.host.request("POST", f"{fleet.host.path(account)}/token", {"spec": {}})
-    config = yaml.safe_load(fleet.kubeconfig.read_text())
-    for user in config["users"]:
-        user["user"] = {"token": answer["status"]["token"]}
-    (tmp_path / "tenant").write_text(yaml.safe_dump(config))
-    tenant = f"--kubeconfig={tmp_path / 'tenant'}"
+    tenant = f"--kubeconfig={fleet.tenant(namespace, tmp_path, {'federatedconfigmaps': ['*']})}"
 
     assert "may not see where" in apply([settings()], tenant, exits=1)
     apply([settings()], tenant, "--clusters=member1")
