@@ -17,7 +17,7 @@ from federation.admin.orphan_policy import ensure_orphan_policy
 from federation.api.config import CONFIG_NAME, CONFIGS, Config, Scope
 from federation.api.crds import core_crds
 from federation.api.defaults import DEFAULT_TYPES
-from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig, type_config_for
 from federation.errors import UserError
 from federation.objects import NAMESPACES
 
@@ -64,8 +64,7 @@ async def install(host: Host, options: Options, changes: Changes) -> None:
 
     crds = {crd["metadata"]["name"]: crd for crd in (each.crd() for each in [*upgraded, *new])}
     await define(client, [*core_crds(), *crds.values()], changes)
-    groups = {FEDERATED_GROUP, *(crd["spec"]["group"] for crd in crds.values())}
-    await ensure_orphan_policy(client, groups, changes)
+    await ensure_orphan_policy(client, changes)
     await _ensure_namespace(host, changes)
     await _ensure_settings(host, settings, scope, options.identity, changes)
     for name in kept:

@@ -3,8 +3,6 @@
 The garbage collector may erase every trace of that flag before a stopped controller sees it.
 """
 
-from collections.abc import Collection
-
 from federation.admin.changes import Changes
 from federation.api import markers
 from federation.kube.client import Client
@@ -23,6 +21,9 @@ _ORPHANS = (
     "request.options != null && (request.options.?propagationPolicy.orValue('') == 'Orphan'"
     " || request.options.?orphanDependents.orValue(false) == true)"
 )
+_FEDERATED = (
+    f"oldObject != null && '{markers.FINALIZER}' in oldObject.metadata.?finalizers.orValue([])"
+)
 _ANNOTATED = f"oldObject.metadata.?annotations[?'{markers.ORPHAN}'].orValue('') == 'true'"
 _ADVICE = (
     f"to keep the copies, annotate this resource with {markers.ORPHAN}=true first; "
@@ -30,14 +31,18 @@ _ADVICE = (
 )
 
 
-async def ensure_orphan_policy(client: Client, groups: Collection[str], changes: Changes) -> None:
+async def ensure_orphan_policy(client: Client, changes: Changes) -> None:
     """Kubernetes has these from 1.30. Without one, the controller relies on what it can see."""
-    rule = {"apiGroups": sorted(groups), "apiVersions": ["*"], "resources": ["*"], "scope": "*"}
+    # A federated type may be of any group. Our finalizer marks the resources that can have copies.
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "*"}
     # The server's defaults are spelled out, so that a stored policy compares equal.
     defaults = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
     policy = {
         "matchConstraints": {"resourceRules": [rule | {"operations": ["DELETE"]}], **defaults},
-        "matchConditions": [{"name": "orphans", "expression": _ORPHANS}],
+        "matchConditions": [
+            {"name": "orphans", "expression": _ORPHANS},
+            {"name": "federated", "expression": _FEDERATED},
+        ],
         "validations": [{"expression": _ANNOTATED, "message": _ADVICE, "reason": "Forbidden"}],
     }
     binding = {"policyName": NAME, "validationActions": ["Deny"]}

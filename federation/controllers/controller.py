@@ -131,6 +131,9 @@ class Controller:
             self._follow(hub.roster.members[name])
         for name in hub.lanes.keys() - serving:
             self._drop_lane(name, heir=sites[name].lane if name in sites else None)
+        # Holds follow their copies to the name that now serves the cluster.
+        for name in filter(hub.roster.held, sites.keys() - serving):
+            hub.roster.hold(name, None)
         paused = paused_lanes(sites, (member.cluster for member in hub.roster.members.values()))
         if (sites, paused) != (hub.sites, hub.paused_members):
             hub.sites, hub.paused_members = sites, paused

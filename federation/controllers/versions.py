@@ -78,7 +78,7 @@ async def has_lost_owner(hub: Hub, kind: FederatedType, key: Key) -> bool:
 
 
 async def delete_record(hub: Hub, kind: FederatedType, key: Key) -> None:
-    """For a record that the garbage collector will not take. If it stays, it does no harm."""
+    """For a record that has lost its owner, so that the garbage collector will not take it."""
     with contextlib.suppress(KubeError):
         await hub.host.delete(_records(kind), _record_key(kind, key))
 

@@ -34,6 +34,8 @@ class Removal:
     cause: Cause
     data: bool = False
     recreate: bool = False
+    unrecorded: bool = False
+    """Status did not list the copy, as after an unjoin, so it may have been held before."""
 
     @property
     def budget(self) -> str:
@@ -57,13 +59,15 @@ def is_free(removal: Removal, limits: DeletionBudget) -> bool:
 def countable(waiting: Iterable[Removal], held: Collection[Removal]) -> list[Removal]:
     """The removals that go to a round. The others are held without one.
 
-    A removal joins a hold in its own namespace, and a deleted namespace's data always waits.
+    A removal joins a hold in its own namespace. A deleted namespace's data always waits, and so
+    does a copy of which there is no record.
     """
     joining = {(each.namespace, each.budget) for each in held if not _waits_alone(each)}
     return [
         each
         for each in waiting
-        if not _waits_alone(each) and (each.namespace, each.budget) not in joining
+        if not (_waits_alone(each) or (each.unrecorded and not each.cause.ordered))
+        and (each.namespace, each.budget) not in joining
     ]
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 from federation.api import markers
 from federation.api.federated import Cause, Federated, Placement, Reason, Spec, State
-from federation.api.rollout import RolloutStatus
+from federation.api.rollout import Phase, RolloutStatus
 from federation.api.shards import shard_of
 from federation.errors import UserError
 from federation.objects import Resource
@@ -92,6 +92,9 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
     decision.by_labels = _by_labels(spec)
     decision.closed = _closed(resource, situation)
     allowed, decision.namespace_by_labels = _allowed_by_namespace(resource, situation)
+    # A schedule drops the members that the namespace bars, and so hides why they were dropped.
+    wanted = {site.lane for site in sites.values()} if decision.schedule else decision.placed
+    decision.barred = frozenset(wanted - allowed)
     allowed -= decision.closed
     selected = [sites[name] for name in sorted(placed) if sites[name].lane in allowed]
     decision.selected = frozenset(site.lane for site in selected)
@@ -135,7 +138,7 @@ def _contents(
     groups: dict[int, list[Site]] = {}
     for site in selected:
         groups.setdefault(state.revision_in(site.lane), []).append(site)
-    decision.rolling_back = state.failed or state.target != state.revision
+    decision.rolling_back = state.phase == Phase.ROLLED_BACK or state.target != state.revision
     recorded = situation.revisions.get(state.revision) == content_of(spec)
     decision.behind = frozenset(
         site.lane

@@ -66,6 +66,8 @@ class Decision:
     """What the resource's own placement selects, before its namespace or a drain narrows it."""
     closed: frozenset[str] = frozenset()
     """The members that are drained, or limited to another namespace."""
+    barred: frozenset[str] = frozenset()
+    """The members that its FederatedNamespace keeps it out of."""
     by_labels: bool = False
     """Whether the members' labels bear on the resource's own placement."""
     namespace_by_labels: bool = False
@@ -100,9 +102,9 @@ class Decision:
             return removal.cause
         if member in self.closed:
             return Cause.DRAIN
-        if relabelled and (self.namespace_by_labels if member in self.placed else self.by_labels):
+        if relabelled and (self.namespace_by_labels if member in self.barred else self.by_labels):
             return Cause.MEMBER_LABELS
-        return Cause.NAMESPACE_PLACEMENT if member in self.placed else removal.cause
+        return Cause.NAMESPACE_PLACEMENT if member in self.barred else removal.cause
 
     def is_paused(self, member: str) -> bool:
         return self.paused or member in self.paused_members

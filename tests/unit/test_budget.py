@@ -151,6 +151,8 @@ def resource(placement, **metadata):
 NOWHERE, ALL = {"clusters": []}, {"clusterSelector": {}}
 PROD = {"clusterSelector": {"matchLabels": {"env": "prod"}}}
 GOING = resource(ALL, deletionTimestamp="now")
+SCHEDULE = b'{"schedule": {"replicas": {"other": 1}, "placementDigest": ""}}'
+SCHEDULED_ELSEWHERE = msgspec.structs.replace(resource(NOWHERE), status=msgspec.Raw(SCHEDULE))
 
 
 @pytest.mark.parametrize(
@@ -163,6 +165,8 @@ GOING = resource(ALL, deletionTimestamp="now")
         (resource(ALL), PROD, False, {}, NARROWED),
         (resource(ALL), PROD, True, {}, LABELS),
         (resource(NOWHERE), ALL, False, {"sites": {"m": Site("m", draining=True)}}, DRAIN),
+        (SCHEDULED_ELSEWHERE, PROD, True, {"has_preference": True}, LABELS),
+        (SCHEDULED_ELSEWHERE, ALL, True, {"has_preference": True}, EDITED),
         (GOING, ALL, True, {}, DELETED),
         (GOING, ALL, True, {"deleted_with": DeletedWith.NAMESPACE}, WITH_NAMESPACE),
     ],

@@ -88,4 +88,7 @@ def approve(
     for copy, why in left.items():
         output.say(f"{copy} is still there: {why}", stderr=True)
     if left:
-        raise UserError(f"{len(left)} did not go, and no approval is left; see `federation doctor`")
+        raise UserError(
+            f"{len(left)} did not go; see `federation doctor`. Any that are no longer held will go "
+            "when they can, unless the change is undone"
+        )

@@ -40,6 +40,8 @@ class Admission:
                 if entry.deleted_with is None:
                     if await self._must_orphan(kind, entry):
                         return await self._orphan(kind, resource)
+                    if orphans(resource) and entry.orphaning is not False:
+                        await delete_record(hub, kind, key)
                     entry.deleted_with = await self._deleted_with(kind, resource.metadata)
             elif not resource.has_finalizer:
                 await set_finalizers(
@@ -66,7 +68,6 @@ class Admission:
         marks = {"uid": resource.metadata.uid, "annotations": {markers.ORPHAN: "true"}}
         patch = {"metadata": marks}
         await self._hub.host.patch(kind.federated, resource.key, patch, accept=METADATA)
-        await delete_record(self._hub, kind, resource.key)
 
     async def _deleted_with(self, kind: FederatedType, resource: Metadata) -> DeletedWith:
         holders = {(CRDS, kind.federated.name): DeletedWith.API}

@@ -220,7 +220,9 @@ class Lane:
             return slot
         if entry.decision is None or not self.holds_copy(ref):
             return None
-        slot = entry.slots[self.name] = Slot(entry.decision.intent_for(self.name))
+        unrecorded = self.name not in entry.decision.selected
+        slot = Slot(entry.decision.intent_for(self.name), unrecorded=unrecorded)
+        entry.slots[self.name] = slot
         self._hub.report(ref, entry)
         return slot
 

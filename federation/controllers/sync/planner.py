@@ -156,12 +156,13 @@ def dispatch(hub: Hub, ref: Ref, entry: Entry, decision: Decision) -> None:
             on_record = wanted or lane.holds_copy(ref)
             if not (on_record or (clearing and not lane.knows(ref[0]))):
                 continue
-            slot = entry.slots[name] = Slot(intent, on_record=on_record)
+            slot = entry.slots[name] = Slot(intent, on_record=on_record, unrecorded=on_record)
         elif slot.intent != intent:
             _change_intent(slot, intent)
         else:
             # The resource may have gained an approval, or reached the generation of its copy.
             news = first or slot.hold is not None or (edited and isinstance(intent, Remove))
+        slot.unrecorded &= name not in decision.selected
         if isinstance(intent, Write) and slot.has_written(intent):
             slot.labels = lane.labels
         if slot.hold and not outlasts(slot.hold, intent, resource, name in decision.selected):

@@ -29,7 +29,8 @@ def counted_as(ref: Ref, slot: Slot, intent: Remove, uid: str) -> Removal:
     """A StatefulSet that has not been read is taken to own its claims."""
     kind, (namespace, _) = ref
     owns_claims = kind.name == STATEFUL_SETS and slot.takes_claims is not False
-    return Removal(uid, namespace, intent.cause, kind.name in VOLUME_TYPES or owns_claims)
+    data = kind.name in VOLUME_TYPES or owns_claims
+    return Removal(uid, namespace, intent.cause, data, unrecorded=slot.unrecorded)
 
 
 def needs_a_look(kind: FederatedType, slot: Slot, copy: Copy | None) -> bool:

@@ -43,6 +43,8 @@ class Slot:
     pending: bool = True
     on_record: bool = True
     """False while we are only making sure, of a member that we have no reason to suspect."""
+    unrecorded: bool = False
+    """We came upon the copy, and the member has not been selected since."""
     inherited: bool = False
     """KubeFed may have left a copy here that we have not stamped."""
     labels: Labels | None = None

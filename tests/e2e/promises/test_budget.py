@@ -270,6 +270,35 @@ def test_promise_12_recreations_are_budgeted(site):
     assert values() == ["staging"] * 6
 
 
+def test_promise_12_a_rollout_that_halts_does_not_free_its_held_recreation(site):
+    site.limit(indirectRemovals=0)
+    options = {"annotations": {RECREATE: "true"}, "rollout": {"deadline": "3s"}}
+    app = site.resource("app", template={"immutable": True, "data": {"k": "1"}}, **options)
+    site.fleet.propagate(app)
+    before = site.member.get("ConfigMap", site.namespace, "app")
+    site.host.patch(app, {"spec": {"template": {"data": {"k": "2"}}}})
+    site.fleet.observed(app, until=lambda fresh: fresh["status"]["rollout"]["phase"] == "Halted")
+
+    site.host.patch(app, annotated("unrelated", "edit"))
+    consistently(lambda: site.member.get(before), before)
+    assert site.hold_of(app)["recreate"]
+
+
+def test_promise_12_joining_a_member_again_ends_no_hold(site):
+    site.place(1)
+    site.place_claim()
+    site.relabel("typo")
+    site.wait_held(2)
+    # By itself, what is left would be within the budget.
+    site.host.delete("FederatedPersistentVolumeClaim", site.namespace, "data")
+    site.fleet.unjoin("member1")
+    eventually(lambda: not site.host.list("FederatedConfigMap")[0]["status"].get("clusters"))
+
+    site.fleet.join("member1")
+    site.wait_held(1)
+    assert site.copies() == 1
+
+
 def stateful_set(when_deleted):
     labels = {"app": "db"}
     pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "db", "image": "db"}]}}
@@ -373,11 +402,15 @@ def test_promise_12_kubefeds_copies_are_counted_together(site):
 
 def test_promise_12_a_deletion_that_orphans_is_refused_or_keeps_the_copies(site):
     fleet, namespace = site.fleet, site.namespace
-    watched, missed, ordinary = site.place(3)
-    eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 4)
+    watched, missed, ordinary, marked = site.place(4)
+    eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 5)
     orphaning = "delete", "fcm", "-n", namespace, "--cascade=orphan", "--wait=false"
     refused = site.host.kubectl(*orphaning, "app-0", check=False)
     assert refused.returncode == 1 and "kubefed.io/orphan=true" in refused.stderr
+
+    site.host.patch(marked, annotated("kubefed.io/orphan", "true"))
+    site.host.kubectl(*orphaning, "app-3")
+    site.host.delete(site.host.create(plain("Secret", namespace, "s")), propagationPolicy="Orphan")
 
     # As on a host that has no admission policies.
     site.host.delete("ValidatingAdmissionPolicyBinding", "orphan.federation.k8s.io")
@@ -390,6 +423,6 @@ def test_promise_12_a_deletion_that_orphans_is_refused_or_keeps_the_copies(site)
     eventually(lambda: "orphan" not in site.host.get(missed)["metadata"]["finalizers"])
     fleet.controller.start()
     eventually(lambda: site.host.list("FederatedConfigMap", namespace), [])
-    standings = [site.member.standing("ConfigMap", namespace, f"app-{n}") for n in range(3)]
-    assert standings == ["unmarked", "unmarked", "absent"]
+    standings = [site.member.standing("ConfigMap", namespace, f"app-{n}") for n in range(4)]
+    assert standings == ["unmarked", "unmarked", "absent", "unmarked"]
     eventually(lambda: len(site.host.list("PropagatedVersion", namespace)), 1)
