@@ -43,6 +43,7 @@ class Users:
             self.create: 14,
             self.edit_template: 16,
             self.edit_placement: 12,
+            self.misplace_several: 3,
             self.edit_override: 5,
             self.toggle_annotation: 6,
             self.delete: 8,
@@ -107,6 +108,15 @@ class Users:
     def edit_placement(self):
         if resource := self._any_resource():
             return self._set(resource, "/spec/placement", self._placement())
+
+    def misplace_several(self):
+        """As one apply with a mistyped selector would."""
+        namespace = self._random.choice(self._namespaces)
+        resources = self._timeline.now.resources
+        keys = [key for key in resources if key[1] == namespace and key[0] != "Namespace"]
+        typo = {"clusterSelector": {"matchLabels": {"region": "typo"}}}
+        done = [self._set(resources[key], "/spec/placement", typo) for key in keys[:6]]
+        return "; ".join(done)
 
     def edit_override(self):
         if resource := self._any_resource():
