@@ -15,6 +15,7 @@ from federation.admin.federate.portable import at, label_of, type_of
 from federation.admin.federate.stored import left_out, update, without_nulls
 from federation.admin.host import Host, advice
 from federation.admin.parallel import in_parallel
+from federation.api.markers import FINALIZER
 from federation.controllers.sync.failures import describe
 from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY
@@ -105,7 +106,10 @@ class Applier:
             raise _refusal(entry, problem)
         live = await self._client.read(resource, (entry.namespace, entry.name), Json)
         if live and live["metadata"].get("deletionTimestamp"):
-            raise _refusal(entry, "it is being deleted; wait until it has gone, then try again")
+            rescue = f"; to save its copies, first run `federation keep -n {entry.namespace}`"
+            has_copies = entry.namespace and FINALIZER in at(live, "metadata").get("finalizers", ())
+            advice = "it is being deleted; wait until it has gone, then try again"
+            raise _refusal(entry, advice + rescue if has_copies else advice)
         if live and (entry.implied or not self._overwrite):
             return Step(entry, resource, "exists", live, live)
         given, federated = entry.body, self._kinds.is_federated(type_of(entry.body))

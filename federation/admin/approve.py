@@ -14,6 +14,7 @@ from federation.admin.feed import Found
 from federation.admin.holds import Held, held_in
 from federation.admin.host import Host
 from federation.admin.scene import Scene, ailment
+from federation.admin.signals import cancelled_on_termination
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import ClusterEntry, State
@@ -130,12 +131,13 @@ class Approver:
 
     @asynccontextmanager
     async def on_duty(self) -> AsyncIterator[None]:
-        """No approval is left behind: it would let the same set go after a later slip."""
-        try:
-            yield
-        finally:
-            if self._token:
-                await self._withdraw()
+        """No approval is left behind: it would let the set go later, with nobody watching."""
+        with cancelled_on_termination():
+            try:
+                yield
+            finally:
+                if self._token:
+                    await self._withdraw()
 
     async def consider(self, ties: list[Tie]) -> None:
         cluster = self._scene.member(self._lane)

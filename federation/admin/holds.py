@@ -8,9 +8,10 @@ from federation.admin.feed import Feed, Found
 from federation.admin.host import Host
 from federation.admin.naming import Selection, select
 from federation.admin.parallel import in_parallel
+from federation.admin.signals import cancelled_on_termination
 from federation.admin.switches import annotate
 from federation.api import markers
-from federation.api.federated import ClusterEntry, Federated, RemovalHold, State
+from federation.api.federated import Cause, ClusterEntry, Federated, RemovalHold, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.plan.held import way_back
@@ -63,10 +64,24 @@ def remedy_for(held: Sequence[Held], where: str) -> str:
     return f"to keep them, {', or '.join(ways)}; to review them, run `federation approve {where}`"
 
 
-async def find(host: Host, namespace: str | None, member: str | None) -> list[Held]:
+def at_stake_in(found: Found, member: str | None) -> list[Held]:
+    """Also the copies of a deletion that a pause or an outage has put off, and so are not held."""
+    if not (found.resource.deleting and found.resource.has_finalizer):
+        return held_in(found, member)
+    entries = (entry for entry in found.status.clusters if member in (None, entry.name))
+    ordered = RemovalHold(Cause.RESOURCE_DELETED, "")
+    return [Held(found, entry, entry.hold or ordered) for entry in entries]
+
+
+async def find(
+    host: Host,
+    namespace: str | None,
+    member: str | None,
+    copies_of: Callable[[Found, str | None], list[Held]] = held_in,
+) -> list[Held]:
     resources = await _Resources.within(host, namespace)
     await resources.feed.load()
-    held = (each for found in resources.by_uid().values() for each in held_in(found, member))
+    held = (each for found in resources.by_uid().values() for each in copies_of(found, member))
     return sorted(held, key=lambda each: (each.entry.name, each.found.full_name))
 
 
@@ -87,12 +102,13 @@ async def approve(
     async def withdraw(uid: str) -> None:
         await _mark(host, owners[uid][0].found, markers.APPROVE_REMOVALS, None)
 
-    try:
-        await in_parallel(give, owners)
-        given = [each for each in shown if _uid(each) not in refused]
-        left = await _until_gone(host, namespace, given, timeout, tell)
-    finally:
-        await in_parallel(withdraw, owners.keys() - refused.keys())
+    with cancelled_on_termination():
+        try:
+            await in_parallel(give, owners)
+            given = [each for each in shown if _uid(each) not in refused]
+            left = await _until_gone(host, namespace, given, timeout, tell)
+        finally:
+            await in_parallel(withdraw, owners.keys() - refused.keys())
     return left | {_name(each): refused[_uid(each)] for each in shown if _uid(each) in refused}
 
 
@@ -147,11 +163,12 @@ async def _until_gone(
                     continue
                 if entry.hold and entry.hold != each.hold:
                     left[_name(each)] = "its hold has changed, so review it again"
-                elif not entry.status:
+                elif not (entry.status or (found and found.resource.deleting)):
                     left[_name(each)] = "it is no longer to be removed"
                 else:
-                    left[_name(each)] = f"{entry.status}: {entry.message}"
-                    waiting += 1
+                    words = ": ".join(filter(None, [entry.status, entry.message]))
+                    left[_name(each)] = words or "the controller has not got to it"
+                    waiting += entry.status != State.PAUSED
             if not waiting or time.monotonic() >= deadline:
                 return left
             tell(waiting)

@@ -69,7 +69,9 @@ def find_type_config(
     for config in configs:
         target, federated = config.spec.target_type.resource, config.spec.federated_type.resource
         known = discovery.types.get(federated.name) if discovery else None
-        shorts = [f"f{short}" for short in short_names.get(target.name, ())]
+        served = discovery.types.get(target.name) if discovery else None
+        own = served.short_names if served else short_names.get(target.name, ())
+        shorts = [f"f{short}" for short in own]
         shorts += known.short_names if known else []
         for resource, names in (federated, shorts), (target, [s.removeprefix("f") for s in shorts]):
             types.append(ServedType(resource, [resource.version], "", names, [], []))

@@ -77,7 +77,7 @@ async def wait(
                 raise UserError("no federated resource matches; check the type, -n and -l")
             if ready:
                 _check_readiness_is_reported(standings, all(each.name for each in selections))
-            standings = [_unless_unplaced(each, host.system_namespace) for each in standings]
+            standings = [unless_unplaced(each, host.system_namespace) for each in standings]
             stalled = any(each.state == "stalled" for each in standings)
             left = deadline - time.monotonic()
             if outage := feed.outage:
@@ -89,7 +89,7 @@ async def wait(
             await feed.changed(left)
 
 
-def _unless_unplaced(standing: Standing, system_namespace: str) -> Standing:
+def unless_unplaced(standing: Standing, system_namespace: str) -> Standing:
     """Or a pipeline would take a mistyped placement for a success."""
     found = standing.found
     if not standing.done or found.status.clusters:

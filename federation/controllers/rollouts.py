@@ -8,8 +8,9 @@ from federation.api.rollout import Phase, RolloutStatus
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.state import Entry, Ref, Slot
-from federation.plan.intents import Hold
+from federation.plan.intents import Hold, Write
 from federation.plan.rollout import Facts, advance, content_of, skips
+from federation.plan.schedule import runs_anywhere
 from federation.plan.words import some_of
 
 _LOOK_AGAIN_SECONDS = 5
@@ -75,7 +76,7 @@ class Rollouts:
         assert spec.rollout
         members = decision.selected & entry.slots.keys()
         stored, content = hub.revisions.of(metadata.uid), content_of(spec)
-        replicas = decision.schedule.replicas if decision.schedule else {}
+        writes = decision.intents.items() if runs_anywhere(spec, decision.schedule) else ()
         facts = Facts(
             metadata.generation,
             metadata.annotations,
@@ -84,7 +85,7 @@ class Rollouts:
             health={n: _evidence_in(ref, entry.slots[n], hub.lanes[n]) for n in members},
             paused=decision.paused,
             paused_members=decision.paused_members,
-            scaled_to_zero={n for n in replicas if not replicas[n] and any(replicas.values())},
+            scaled_to_zero={n for n, w in writes if isinstance(w, Write) and w.body.scaled_to_zero},
             is_stable=state is not None and stored.get(state.stable) == content,
         )
         now = datetime.now(UTC)

@@ -120,6 +120,9 @@ class Scheduler:
         names = candidates(entry.resource, situation, preference.intersect_with_cluster_selector)
         if decision.paused or any(self._ready[name] is None for name in names):
             return
+        # Misspelt names must not scale every member to zero.
+        if preference.total_replicas and {"*", *names}.isdisjoint(preference.clusters or ["*"]):
+            return
         before = decision.schedule.replicas if decision.schedule else {}
         # A paused member keeps its copy even when it is drained or deselected.
         leaving = (decision.paused_members & entry.slots.keys()) - names

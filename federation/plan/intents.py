@@ -18,6 +18,7 @@ class Body(msgspec.Struct, frozen=True):
     """The JSON object of everything but metadata."""
     hash: str
     sets_replicas: bool = False
+    scaled_to_zero: bool = False
     initial_replicas: int | None = None
     """A count that is sent only to create the copy."""
     runs_once: str = ""

@@ -203,6 +203,7 @@ class Renderer:
             # Salted, so that equal Secrets do not have equal stamps.
             digest(self._salt, rest, marks),
             sets_replicas="replicas" in spec,
+            scaled_to_zero=spec.get("replicas") == 0,
             initial_replicas=initial_replicas,
             runs_once=digest(self._salt, _canonical(spec.get("template"))) if self_deleting else "",
         )

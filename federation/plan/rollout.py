@@ -46,7 +46,7 @@ class Facts:
     paused: bool = False
     paused_members: Set[str] = frozenset()
     scaled_to_zero: Set[str] = frozenset()
-    """The members that a schedule has left without replicas, while it gives others some."""
+    """The members that are given no replicas, while others may be given some."""
     is_stable: bool = False
     """The spec's content is that of the last good revision."""
 

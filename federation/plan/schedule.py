@@ -21,6 +21,19 @@ def replicas_digest(spec: Spec) -> str:
     return digest(msgspec.json.encode(counts, order="sorted"))
 
 
+def runs_anywhere(spec: Spec, schedule: Schedule | None) -> bool:
+    """Whether some member may be given replicas, as opposed to all being scaled to zero."""
+    if schedule and schedule.replicas:
+        return any(schedule.replicas.values())
+    overrides = spec.overrides or ()
+    operations = (op for override in overrides for op in override.cluster_overrides or ())
+    return (
+        _count_in(spec.template) != 0
+        or any(_count_in(override.merge) for override in overrides)
+        or any(op.value for op in operations if op.path == "/spec/replicas")
+    )
+
+
 def left_over(schedule: Schedule, spec: Spec, resource: Federated) -> Schedule:
     """What lasts without the preference: the members, and their shares until a count is edited."""
     counts = replicas_digest(spec)

@@ -23,6 +23,8 @@ DEFAULT_CONTROLLERS = (
     "serviceaccount-token",
     "root-ca-cert-publisher",
     "clusterrole-aggregation",
+    "pvc-protection",
+    "pv-protection",
 )
 
 _AUDIT_POLICY = {

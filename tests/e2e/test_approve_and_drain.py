@@ -95,10 +95,11 @@ def test_approve_lets_go_what_it_showed_and_nothing_else(own_fleet):
     assert copies(fleet, namespace) == ["a", "b", "c", "d", "guarded"] and not marks(fleet)
 
     fleet.controller.stop()
-    with running(fleet, "approve", "member1", "--yes") as unheard:
-        eventually(lambda: APPROVAL in marks(fleet))
-        unheard.process.send_signal(signal.SIGINT)
-        assert unheard.finish() == 130 and not marks(fleet)
+    for number, status in (signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM):
+        with running(fleet, "approve", "member1", "--yes") as unheard:
+            eventually(lambda: APPROVAL in marks(fleet))
+            unheard.process.send_signal(number)
+            assert unheard.finish() == status and not marks(fleet)
     fleet.controller.start()
 
     assert "Removed from member1: 4." in fleet.cli("approve", "member1", "--yes").stdout

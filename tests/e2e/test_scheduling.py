@@ -1,5 +1,7 @@
 """ReplicaSchedulingPreference on real clusters."""
 
+import json
+
 from tests.e2e.harness import annotated, consistently, eventually, federated, refuse, webhook
 from tests.e2e.workloads import deployment, report
 
@@ -61,6 +63,17 @@ def halved(fleet, namespace):
     for member in fleet.members:
         report(member, namespace)
     return rsp, web
+
+
+def test_misspelt_members_stop_nothing(fleet, namespace):
+    halved(fleet, namespace)
+    typo = json.dumps(preference(namespace, 10, clusters={"membr1": {"weight": 1}}))
+    refused = fleet.cli("apply", "-f", "-", input=typo, check=False)
+    assert refused.returncode == 1 and "no member is called membr1" in refused.stderr
+
+    names = {"member1": None, "member2": None, "membr1": {"weight": 1}}
+    fleet.host.patch("ReplicaSchedulingPreference", namespace, "web", {"spec": {"clusters": names}})
+    consistently(lambda: replicas(fleet.members, namespace), [5, 5])
 
 
 def test_the_total_holds_while_a_member_is_paused(fleet, namespace):

@@ -100,5 +100,7 @@ def test_short_names_of_other_types_come_from_the_host():
     configs = [*CONFIGS, type_config_for(Resource("a.io", "v1", "zones", "Zone"))]
     host = cluster(served("federatedzones.types.kubefed.io", "FederatedZone", "fzn"))
     assert find_type_config("zn", configs, host).metadata.name == "zones.a.io"
+    with_target = cluster(served("zones.a.io", "Zone", "zn"))
+    assert find_type_config("zn", configs, with_target).metadata.name == "zones.a.io"
     with pytest.raises(NotFound, match="not enabled"):
         find_type_config("zn", configs)

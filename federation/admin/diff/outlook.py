@@ -1,6 +1,6 @@
 """The controller's decisions, as they would be in the end once a bundle is on the host. No I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -93,12 +93,12 @@ class Outlook:
         stages = stages_of(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
 
-    def empty_waves(self, case: Case, decision: Decision) -> list[str]:
-        """The waves that a new revision would skip, since they match no selected member."""
+    def empty_waves(self, case: Case, members: Iterable[str]) -> list[str]:
+        """The waves that a new revision would skip, since they match none of these members."""
         spec, old = _staged(case.resource), case.live and _staged(case.live)
         if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
             return []
-        return empty_waves(spec.rollout, {n: self.after.sites[n].labels for n in decision.selected})
+        return empty_waves(spec.rollout, {n: self.after.sites[n].labels for n in members})
 
     def _decide(self, case: Case, situation: Situation) -> Decision:
         resource = _rolled_out(case.resource)

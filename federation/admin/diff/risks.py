@@ -60,10 +60,7 @@ def foresee(steps: Sequence[Step], outlook: Outlook) -> Risks:
         after = outlook.after_apply(case, {})
         if case.named:
             risks.warnings += _shortfalls(case, after, outlook)
-            risks.warnings += [
-                f"the wave {name!r} matches no selected member, so the rollout skips it"
-                for name in outlook.empty_waves(case, after)
-            ]
+            _check_waves(case, after, outlook, risks)
         if not case.live:
             continue
         before = outlook.before_apply(case, {})
@@ -84,7 +81,7 @@ def suspect(steps: Sequence[Step], obstacle: str) -> Risks:
     for step in steps:
         if step.changes and (edit := _risky_edit(step)):
             risks.doubts.append(f"{label_of(step.entry.body)} {edit}, which may delete copies")
-    risks.notes.append(f"placements are not checked against the members: {obstacle}")
+    risks.notes.append(f"placements and waves are not checked against the members: {obstacle}")
     return risks
 
 
@@ -118,6 +115,8 @@ def _kept(steps: Sequence[Step]) -> list[str]:
 def _check_matches(step: Step, sites: Sites, risks: Risks) -> None:
     if step.outcome == "exists":
         return
+    if step.resource.kind == PREFERENCES.kind:
+        return _check_preference(step, sites, risks)
     spec = _spec(step.result or step.entry.body)
     kept = "spec.placement" in step.kept
     (risks.warnings if kept else risks.doubts).extend(_unmatched(spec.placement, sites))
@@ -125,6 +124,21 @@ def _check_matches(step: Step, sites: Sites, risks: Risks) -> None:
     known = [*_unmatched_overrides(_spec(step.live or {}), sites)]
     for problem in _unmatched_overrides(spec, sites):
         (risks.warnings if problem in known else risks.doubts).append(problem)
+
+
+def _check_waves(case: Case, decision: Decision, outlook: Outlook, risks: Risks) -> None:
+    """One policy may serve resources that are placed apart, but a wave of no member is a slip."""
+    undrained = [name for name, site in outlook.after.sites.items() if not site.draining]
+    unmatched = outlook.empty_waves(case, undrained)
+    for name in outlook.empty_waves(case, decision.selected):
+        problem = f"the wave {name!r} matches no selected member, so the rollout skips it"
+        (risks.doubts if name in unmatched else risks.warnings).append(problem)
+
+
+def _check_preference(step: Step, sites: Sites, risks: Risks) -> None:
+    """A member that a preference misspells is scaled to zero."""
+    names = at(step.result or step.entry.body, "spec", "clusters").keys() - {"*", *sites}
+    risks.doubts += [_no_member(name, sites) for name in sorted(names)]
 
 
 def _unmatched_overrides(spec: Spec, sites: Sites) -> Iterator[str]:

@@ -7,7 +7,7 @@ from federation.admin.doctor.finding import Finding, or_ok
 from federation.admin.feed import Found
 from federation.admin.holds import held_in, remedy_for
 from federation.admin.scene import Scene, is_paused
-from federation.admin.wait import lags, standing_of
+from federation.admin.wait import lags, standing_of, unless_unplaced
 from federation.api.federated import State
 from federation.plan.words import some_of
 
@@ -21,7 +21,7 @@ def check_resources(scene: Scene, resources: list[Found]) -> list[Finding]:
         *or_ok("removals", "none held", _holds(scene, resources)),
         *or_ok("pauses", "none", _pauses(scene, resources)),
         *or_ok("deletions", "none stuck", _deletions(resources)),
-        *or_ok("resources", f"{len(resources)}, none failing", _failing(resources)),
+        *or_ok("resources", f"{len(resources)}, none failing", _failing(scene, resources)),
     ]
 
 
@@ -74,12 +74,15 @@ def _is_troubled(found: Found) -> bool:
     return bool(found.problem) or any(e.status not in _PASSING for e in found.status.clusters)
 
 
-def _failing(resources: list[Found]) -> Iterator[Finding]:
+def _failing(scene: Scene, resources: list[Found]) -> Iterator[Finding]:
+    def is_stalled(found: Found) -> bool:
+        standing = unless_unplaced(standing_of(found, ready=True), scene.host.system_namespace)
+        return standing.state == "stalled"
+
     failing = [
         found.full_name
         for found in resources
-        if not found.resource.deleting
-        and (_is_troubled(found) or standing_of(found, ready=True).state == "stalled")
+        if not found.resource.deleting and (_is_troubled(found) or is_stalled(found))
     ]
     if failing:
         text = f"{len(failing)} of {len(resources)} are not as specified: {some_of(failing)}"

@@ -81,10 +81,14 @@ def drain(
             output.warn(f"cannot see which namespaces were released instead of deleted: {error}")
         return left, [fate for fate in gone if fate.action != "delete"] + let_be
 
-    left, let_be = on_host(*target, empty)
+    way_back = f"`federation drain {name} --undo` ends the drain"
+    try:
+        left, let_be = on_host(*target, empty)
+    except KeyboardInterrupt:
+        output.warn(f"{name} may be marked as drained; {way_back}")
+        raise
     for fate in let_be + left:
         output.say(f"{fate.found.full_name} stays: {fate.remark}")
-    way_back = f"`federation drain {name} --undo` ends the drain"
     if left:
         raise UserError(
             f"copies of ours are left in {name}: {len(left)}; they go when they can, and {way_back}"

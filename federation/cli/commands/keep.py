@@ -34,10 +34,10 @@ def keep(
     context: HostContext = None,
     system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
-    """Keep the held copies of resources that were deleted by mistake.
+    """Keep the copies of resources that were deleted by mistake, and have not gone yet.
 
     Their copies keep running in every member, without our label, and the resources go. Apply the
-    manifests again afterwards, and the copies are adopted.
+    manifests again afterwards, and the copies are adopted. Without -n, only held copies count.
 
     \b
     federation keep -n shop
@@ -49,12 +49,16 @@ def keep(
 
     removals.require_scope(name, namespace)
     limit, target = seconds(timeout), (path, context, system_namespace)
-    held = on_host(*target, lambda host: holds.find(host, namespace, name))
+    # A whole member has other teams' deletions under way, which they do mean.
+    copies_of = holds.at_stake_in if namespace else holds.held_in
+    held = on_host(*target, lambda host: holds.find(host, namespace, name, copies_of))
     deleted = [each for each in held if each.found.resource.deleting]
     if others := len(held) - len(deleted):
         output.say(f"Held for resources that still exist: {others}; undo the change to keep those.")
     if not deleted:
-        return output.say(f"No deleted resource is held in {removals.scope(name, namespace)}.")
+        return output.say(
+            f"No deleted resource has a copy waiting in {removals.scope(name, namespace)}."
+        )
     removals.show_held(deleted, "release")
     if dry_run:
         return output.say(f"To keep: {len(deleted)}. (dry run)")
@@ -68,4 +72,7 @@ def keep(
     for copy, why in left.items():
         output.say(f"{copy} is not released yet: {why}", stderr=True)
     if left:
-        raise UserError(f"{len(left)} are not released yet; see `federation status`")
+        raise UserError(
+            f"{len(left)} are not released yet; those that you may patch are marked to be kept, "
+            "and are released once the controller may write"
+        )

@@ -1,5 +1,7 @@
 """Promise 12: no single slip empties a member or destroys data."""
 
+import json
+
 import pytest
 
 from tests.e2e.harness import (
@@ -329,7 +331,7 @@ def test_promise_12_data_waits_unless_its_own_resource_is_deleted(site):
 
     site.host.delete(claim)
     site.host.delete(owning, wait=True)
-    eventually(lambda: site.member.standing(CLAIM, site.namespace, "data"), "terminating")
+    eventually(lambda: site.member.standing(CLAIM, site.namespace, "data"), "absent")
     assert site.member.list("StatefulSet") == []
 
 
@@ -352,6 +354,22 @@ def test_promise_12_a_namespace_deleted_on_the_host_keeps_its_claims_and_can_com
     site.place_claim()
     assert site.member.get(copy)["metadata"]["uid"] == copy["metadata"]["uid"]
     assert site.member.standing(copy) == "managed"
+
+
+def test_promise_12_a_deletion_that_a_pause_has_put_off_can_be_kept(site):
+    fleet, claim = site.fleet, site.place_claim()
+    fleet.cli("rollout", "pause", "cluster/member1")
+    site.host.delete(claim)
+    fleet.cluster_status(claim, "member1", "Paused")
+    again = fleet.cli(
+        "apply", "-f", "-", input=json.dumps(site.resource("data", CLAIM)), check=False
+    )
+    assert f"federation keep -n {site.namespace}" in again.stderr
+    assert "marked to be kept" in fleet.cli("keep", "-n", site.namespace, check=False).stderr
+
+    fleet.cli("rollout", "resume", "cluster/member1")
+    eventually(lambda: site.host.get(claim), None)
+    assert site.member.standing(CLAIM, site.namespace, "data") == "unmarked"
 
 
 def test_promise_12_orders_are_held_only_for_a_protected_resource_or_past_a_set_rate(site):

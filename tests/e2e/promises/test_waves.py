@@ -103,10 +103,22 @@ def test_promise_13_a_canary_that_leaves_its_soak_has_proved_nothing(private_fle
     assert later.writes(namespace=namespace) == []
 
 
-def test_promise_13_a_canary_without_replicas_proves_nothing(fleet, namespace, web):
-    spec = {"targetKind": web["kind"], "totalReplicas": 1, "clusters": {"member2": {"weight": 1}}}
-    kind, version = "ReplicaSchedulingPreference", "scheduling.kubefed.io/v1alpha1"
-    fleet.host.create(plain(kind, namespace, "web", version, spec=spec))
+@pytest.mark.parametrize("by", ["schedule", "override"])
+def test_promise_13_a_canary_without_replicas_proves_nothing(fleet, namespace, web, by):
+    if by == "schedule":
+        spec = {
+            "targetKind": web["kind"],
+            "totalReplicas": 1,
+            "clusters": {"member2": {"weight": 1}},
+        }
+        kind, version = "ReplicaSchedulingPreference", "scheduling.kubefed.io/v1alpha1"
+        fleet.host.create(plain(kind, namespace, "web", version, spec=spec))
+    else:
+        none = {
+            "clusterName": "member1",
+            "clusterOverrides": [{"path": "/spec/replicas", "value": 0}],
+        }
+        fleet.host.patch(web, {"spec": {"overrides": [none]}})
     eventually(lambda: fleet.member1.get("Deployment", namespace, "web")["spec"]["replicas"], 0)
     report(fleet.member1, namespace)
     rollout_says(fleet, web, "member1 (no replicas)")
@@ -127,6 +139,9 @@ def test_promise_13_an_empty_wave_is_skipped_and_apply_and_status_say_so(fleet, 
     app = federated("ConfigMap", namespace, "app", clusters=["member2"], rollout=waves)
     applied = fleet.cli("apply", "-f", "-", input=json.dumps(app))
     assert "'canary' matches no selected member" in applied.stderr
+    typo = app | {"spec": app["spec"] | {"template": {"data": {"k": "bad"}}}}
+    typo = json.dumps(typo).replace('"eu"', '"ue"')
+    assert "add --yes" in fleet.cli("apply", "-f", "-", input=typo, check=False).stderr
     fleet.propagated(app)
     done = fleet.observed(app, until=lambda app: condition(app, "Ready")["status"] == "True")
     assert done["status"]["rollout"]["waves"][0]["skipped"] == "Empty"
