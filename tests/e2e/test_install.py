@@ -81,7 +81,9 @@ def test_namespaced_control_planes_share_a_host(private_fleet):
     )
     for namespace, reached in ("a", True), ("default", False):
         body = json.dumps(plain("ConfigMap", namespace, "new"))
-        shown = fleet.cli("diff", "-f", "-", "--kubefed-namespace=a", input=body, check=False)
+        shown = fleet.cli(
+            "diff", "-f", "-", "--all-clusters", "--kubefed-namespace=a", input=body, check=False
+        )
         assert (shown.returncode, "in self" in shown.stdout) == (1, reached), shown
 
     fleet.cli("uninstall", "--yes", "--kubefed-namespace=a")

@@ -20,7 +20,7 @@ from federation.kube.watch import Query
 from federation.objects import CONFIG_MAPS, Object
 from tests.chaos import network
 from tests.chaos.proxy import Fault, Proxy, Reset
-from tests.e2e.harness import SYSTEM, eventually, federated, labelled
+from tests.e2e.harness import SYSTEM, annotated, eventually, federated, labelled
 
 _WATCHED = {"watched": "yes"}
 
@@ -335,18 +335,23 @@ def test_a_lagging_watch_of_the_host_deletes_no_copy_that_is_wanted(fleet, names
     resource = fleet.propagate(federated("ConfigMap", namespace, "app"))
     uid = _copy(fleet.member2, resource)["metadata"]["uid"]
     members = network.LaggingWatch(lambda call: call.url.name == "kubefedclusters")
+    fleet.host.patch(
+        "KubeFedConfig", SYSTEM, "kubefed", {"spec": {"deletionBudget": {"indirectRemovals": 0}}}
+    )
     with Proxy(fleet.host.plane) as host:
         keys, kubeconfig = fleet.host.plane.credentials, tmp_path / "kubeconfig"
         kubeconfig.write_text(
             json.dumps(keys.kubeconfig(fleet.host.context, host.server, keys.admin_token))
         )
         fleet.controller.restart("--kubeconfig", kubeconfig)
+        placement = {"clusters": None, "clusterSelector": {"matchLabels": {"region": "eu"}}}
+        fleet.host.patch(resource, {"spec": {"placement": placement}})
+        token = fleet.cluster_status(resource, "member2", "RemovalHeld")["hold"]["token"]
         with host.suffering(members):
-            # Together the two changes keep member2 selected, but only the second is seen.
+            # The first change selects member2 again, but only the second is seen.
             fleet.patch_member("member2", labelled("region", "eu"))
             audit = fleet.host.audit()
-            placement = {"clusters": None, "clusterSelector": {"matchLabels": {"region": "eu"}}}
-            fleet.host.patch(resource, {"spec": {"placement": placement}})
+            fleet.host.patch(resource, annotated("federation.k8s.io/approve-removals", token))
             eventually(lambda: len(audit.requests(verb="list", resource="kubefedclusters")) >= 2)
         fleet.propagated(resource)
         fleet.controller.stop()

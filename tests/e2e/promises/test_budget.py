@@ -345,7 +345,7 @@ def test_promise_12_a_namespace_deleted_on_the_host_keeps_its_claims_and_can_com
     advice = f"federation keep member1 -n {namespace}"
     assert advice in fleet.cluster_status(claim, "member1", "RemovalHeld")["message"]
     eventually(site.copies, 0)
-    assert "Kept: 1." in fleet.cli("keep", "member1", "-n", namespace).stdout
+    assert "Kept: 2." in fleet.cli("keep", "member1", "-n", namespace).stdout
     eventually(lambda: site.host.get("Namespace", namespace), None)
     assert site.member.standing(copy) == site.member.standing("Namespace", namespace) == "unmarked"
 
