@@ -32,7 +32,8 @@ class Held:
             return "it is protected"
         if self.entry.status in (State.REMOVAL_HELD, State.WAITING_FOR_REMOVAL):
             return ""
-        return ": ".join(filter(None, [self.entry.status, self.entry.message]))
+        problem = self.found.problem.message if self.found.problem else ""
+        return ": ".join(filter(None, [self.entry.status, self.entry.message or problem]))
 
 
 class _Resources:

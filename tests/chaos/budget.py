@@ -9,11 +9,13 @@ _LIMIT = QUICK["deletionBudget"]["indirectRemovals"]
 
 
 class Budgets:
-    """Each round begins with whole budgets and no hold, and is shorter than their ten minutes."""
+    """Each round begins with whole budgets, and is shorter than their ten minutes."""
 
     def __init__(self, stage, timeline):
         self._stage = stage
         self._timeline = timeline
+        self._held = set()
+        """The members and keys that were held when the last round ended."""
 
     def judge(self, records):
         writes = sorted((r for r in records if r.is_write), key=lambda record: record.received)
@@ -21,6 +23,13 @@ class Budgets:
             # A member that is joined again is a new one, with a new budget.
             if all(member in world.members for world in self._timeline.worlds):
                 yield from self._judge_member(member, writes)
+        self._held = {
+            (entry["name"], model.key_of(resource))
+            for kind in model.KINDS.values()
+            for resource in self._stage.host.list(f"Federated{kind}")
+            for entry in resource.get("status", {}).get("clusters", [])
+            if "hold" in entry
+        }
 
     def _judge_member(self, member, writes):
         held_since, approved, unapproved = {}, {}, Counter()
@@ -32,6 +41,9 @@ class Budgets:
             elif key and _entry(record, member).get("hold"):
                 held_since.setdefault(key, record.received)
             elif record.cluster == member and record.is_about_a_copy and record.verb == "delete":
+                # Every hold is approved before a round ends, also one that cannot go yet.
+                if (member, record.key) in self._held:
+                    continue
                 since = self._unwanted_since(member, record)
                 if since is None or max(approved.get(k, 0) for k in (member, record.key)) > since:
                     continue

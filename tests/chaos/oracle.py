@@ -29,8 +29,13 @@ class Oracle:
         resources = _objects(self._stage.host, "Federated")
         problems = [f"{key} is still on the host" for key in resources.keys() - world.resources]
         for member in self._stage.host.list("KubeFedCluster", SYSTEM):
-            held = member.get("status", {}).get("heldRemovals")
-            if held or condition(member, "Ready").get("status") != "True":
+            # A hold outlasts a pause, or the loss of its FederatedNamespace, approved or not.
+            held = member.get("status", {}).get("heldRemovals", {}).get("count", 0)
+            entries = (cluster_entry(r, member["metadata"]["name"]) for r in resources.values())
+            if (
+                held != sum("hold" in entry for entry in entries)
+                or condition(member, "Ready").get("status") != "True"
+            ):
                 problems.append(f"{member['metadata']['name']} has {member.get('status')}")
         problems += tenant.out_of_step(self._stage.host)
         everywhere = {name: _objects(cluster) for name, cluster in self._stage.clusters.items()}

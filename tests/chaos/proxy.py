@@ -87,7 +87,7 @@ class Proxy:
         self._plane = plane
         self._faults = []
         self._watches = set()
-        self._under_way = set()
+        self._under_way = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -112,7 +112,7 @@ class Proxy:
 
     @property
     def writes_under_way(self):
-        return len(self._under_way)
+        return list(self._under_way.values())
 
     def _run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -198,8 +198,8 @@ class Proxy:
         task.add_done_callback(lambda _: task.cancelled() or task.exception())
         if call.is_write:
             self.unanswered.add(call.id)
-            self._under_way.add(task)
-            task.add_done_callback(self._under_way.discard)
+            self._under_way[task] = call
+            task.add_done_callback(self._under_way.pop)
         return task
 
     def _open(self, call):

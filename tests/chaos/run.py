@@ -120,8 +120,10 @@ class _Chaos:
         stage.keep_replicas_running()
         if approved := self._users.approve_removals():
             stage.note(f"user {approved}")
-        if not stage.serving or any(proxy.writes_under_way for proxy in stage.proxies.values()):
-            return ["a replica is not ready, or a write is under way"]
+        if not stage.serving:
+            return ["a replica is not ready"]
+        if writes := [call for proxy in stage.proxies.values() for call in proxy.writes_under_way]:
+            return [f"{call.method} {call.url} is under way" for call in writes]
         return self._oracle.out_of_step()
 
 

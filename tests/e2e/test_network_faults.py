@@ -304,7 +304,7 @@ def test_a_write_that_lands_late_does_not_undo_a_newer_one(fleet, namespace, pro
         eventually(lambda: b'"late"' in late.struck[0].body)
         fleet.propagated(fleet.host.patch(app, {"spec": {"template": {"data": {"k": "3"}}}}))
     version = _copy(fleet.member1, app)["metadata"]["resourceVersion"]
-    eventually(lambda: proxy.writes_under_way, 0)
+    eventually(lambda: proxy.writes_under_way, [])
     assert _copy(fleet.member1, app)["metadata"]["resourceVersion"] == version
 
 
