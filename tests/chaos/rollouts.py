@@ -123,7 +123,9 @@ class Rollouts:
             for status in (step["value"] for step in patch if step["path"] == "/status"):
                 if waves := status.get("rollout", {}).get("waves"):
                     key = _KIND, record.namespace, record.name
-                    value = self._values[key, status["observedGeneration"]]
+                    # While a resource cannot be decided, its status keeps the earlier rollout.
+                    newest = status["rollout"]["history"][-1]
+                    value = self._values[key, newest["generation"]]
                     pairs = zip(WAVES, waves, strict=True)
                     empty = {member for member, wave in pairs if wave.get("skipped") == "Empty"}
                     self._empty_waves.setdefault((key, value), empty)
