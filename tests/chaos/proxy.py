@@ -174,13 +174,14 @@ class Proxy:
         url = URL(self._plane.server + request.raw_path, encoded=True)
         call = Call(request.method, url, headers, await request.content.read())
         headers["Audit-ID"] = call.id
-        for fault in list(self._faults):
+        faults = list(self._faults)
+        for fault in faults:
             if fault.strikes(call):
                 answer = await fault.on_request(call, lambda after=0: self._send(call, after))
                 if answer is not None:
                     return answer
         if call.is_watch:
-            return await self._watch(call, request)
+            return await self._watch(call, request, faults)
         answer = await asyncio.shield(self._send(call))
         self.unanswered.discard(call.id)
         return answer
@@ -207,12 +208,15 @@ class Proxy:
             call.method, call.url, headers=call.headers, data=call.body or None
         )
 
-    async def _watch(self, call, request):
+    async def _watch(self, call, request, faults):
         async with self._open(call) as answer:
             stream = web.StreamResponse(status=answer.status, headers=_passed_on(answer))
             await stream.prepare(request)
             lines = asyncio.Queue()
             self._watches.add(lines)
+            # A fault that began while the watch was opening has yet to see it.
+            if any(fault not in faults for fault in self._faults):
+                lines.put_nowait(b"")
             reading = asyncio.create_task(_read_lines(answer, lines))
             try:
                 with suppress(End):
