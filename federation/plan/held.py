@@ -43,6 +43,10 @@ def hold_for(removal: Removal, token: str) -> RemovalHold:
     return RemovalHold(removal.cause, token, removal.data, removal.recreate)
 
 
+def held_as(hold: RemovalHold, uid: str, namespace: str) -> Removal:
+    return Removal(uid, namespace, hold.cause, hold.data, hold.recreate)
+
+
 def covers(hold: RemovalHold, removal: Removal) -> bool:
     """Whether approving the hold means this removal. The labels are blamed when we cannot tell."""
     same_cause = removal.cause in (hold.cause, Cause.MEMBER_LABELS)

@@ -91,9 +91,6 @@ class Renderer:
         except PlanError as error:
             self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
-    def render(self, site: Site) -> Body | Hold:
-        return self.render_all([site])[0]
-
     def render_all(
         self, sites: Sequence[Site], outage: OutageSource = lambda _: None
     ) -> list[Body | Hold]:

@@ -33,7 +33,7 @@ def render(target=CONFIG_MAPS, uid="uid", **spec):
     renderer = Renderer(
         msgspec.convert(spec, Spec), target, ("ns", "app"), uid, lambda *_: Schema()
     )
-    return renderer.render(Site("m"))
+    return renderer.render_all([Site("m")])[0]
 
 
 def document(body, creating=False):

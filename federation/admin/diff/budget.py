@@ -8,6 +8,7 @@ from federation.admin.scene import Scene
 from federation.api.cluster import BudgetStatus, Cluster
 from federation.plan.budget import Removal, foresee
 from federation.plan.contents import is_container
+from federation.plan.held import held_as
 
 
 async def whole_scene(host: Host) -> Scene:
@@ -25,9 +26,7 @@ def would_be_held(scene: Scene, member: Cluster, removals: Sequence[Removal]) ->
         if entry := found.entry(member.metadata.name):
             copies += owner.uid in going or not is_container(found.target)
             if hold := entry.hold:
-                held[owner.uid] = Removal(
-                    owner.uid, owner.namespace, hold.cause, hold.data, hold.recreate
-                )
+                held[owner.uid] = held_as(hold, owner.uid, owner.namespace)
     fresh = [removal for removal in removals if removal.uid not in held]
     status = member.status.deletion_budget or BudgetStatus()
     limits = scene.settings.config.deletion_budget

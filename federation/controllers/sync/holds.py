@@ -26,7 +26,15 @@ from federation.controllers.sync.state import Outcome, Ref
 from federation.kube.tasks import wait_for
 from federation.plan.budget import Removal, countable, is_free, submit, tally_of
 from federation.plan.digest import digest
-from federation.plan.held import UNJUDGED, approves, covers, describe, held_removals, hold_for
+from federation.plan.held import (
+    UNJUDGED,
+    approves,
+    covers,
+    describe,
+    held_as,
+    held_removals,
+    hold_for,
+)
 from federation.plan.intents import Remove
 from federation.plan.names import resource_key
 
@@ -249,7 +257,7 @@ def _is_fresh(each: Candidate) -> bool:
 def _held(candidates: list[Candidate]) -> list[Removal]:
     """Under the cause that each was held for, which a restart would otherwise blur."""
     return [
-        Removal(each.removal.uid, each.removal.namespace, hold.cause, hold.data, hold.recreate)
+        held_as(hold, each.removal.uid, each.removal.namespace)
         for each in candidates
         if (hold := each.slot.hold)
     ]

@@ -9,6 +9,7 @@ from federation.kube.errors import ApiError
 from federation.plan.budget import Removal
 from federation.plan.contents import is_container
 from federation.plan.copies import Copy, is_ours, may_delete
+from federation.plan.held import held_as
 from federation.plan.intents import Remove
 from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES
 
@@ -53,7 +54,7 @@ def candidate(
     if removal and removal.uid != slot.may_remove:
         return Candidate(ref, entry, slot, removal, wanted=True)
     if hold := slot.hold:
-        held = Removal(metadata.uid, metadata.namespace, hold.cause, hold.data, hold.recreate)
+        held = held_as(hold, metadata.uid, metadata.namespace)
         return Candidate(ref, entry, slot, held, wanted=False)
     return None
 
