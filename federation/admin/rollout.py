@@ -12,16 +12,9 @@ from federation.api.revisions import read_revision, revision_name
 from federation.api.rollout import Phase, RolloutStatus, WaveStatus
 from federation.errors import UserError
 from federation.objects import SECRETS, Json
-from federation.plan.rollout import (
-    holding_up,
-    promotion,
-    skippable,
-    skips,
-    target_of,
-    undo_target,
-    wave_to_skip,
-)
+from federation.plan.rollout import target_of, undo_target
 from federation.plan.status import PROPAGATION
+from federation.plan.waves import holding_up, promotion, skippable, skips, wave_to_skip
 from federation.plan.words import some_of
 
 

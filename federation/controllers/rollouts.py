@@ -9,8 +9,9 @@ from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.state import Entry, Ref, Slot
 from federation.plan.intents import Hold, Write
-from federation.plan.rollout import Facts, advance, content_of, skips
+from federation.plan.rollout import Facts, advance, content_of
 from federation.plan.schedule import runs_anywhere
+from federation.plan.waves import skips
 from federation.plan.words import some_of
 
 _LOOK_AGAIN_SECONDS = 5

@@ -17,8 +17,9 @@ from federation.plan.names import copy_key, is_namespace, is_reserved
 from federation.plan.placement import Site, Sites, select
 from federation.plan.removal import removal_of
 from federation.plan.render import Renderer
-from federation.plan.rollout import content_of, validate
+from federation.plan.rollout import content_of
 from federation.plan.schedule import as_scheduled, left_over, replicas_digest
+from federation.plan.waves import validate
 from federation.plan.work import WorkLimit
 
 _NO_REVISION = Hold(

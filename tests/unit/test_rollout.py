@@ -12,7 +12,8 @@ from federation.api.federated import Health
 from federation.api.rollout import Rollout, RolloutStatus, Wave
 from federation.api.selector import Selector
 from federation.plan.placement import Site
-from federation.plan.rollout import Facts, advance, empty_waves, holding_up, promotion, undo_target
+from federation.plan.rollout import Facts, advance, undo_target
+from federation.plan.waves import empty_waves, holding_up, promotion
 
 READY, PROGRESSING, FAILED = Health
 LABELS = {"c": {"ring": "canary"}, "x": {}, "y": {}, "z": {}}

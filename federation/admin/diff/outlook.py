@@ -17,7 +17,8 @@ from federation.plan.decision import Decision, Situation
 from federation.plan.intents import Hold
 from federation.plan.merge import Schema
 from federation.plan.replicas import Running, distribute
-from federation.plan.rollout import content_of, empty_waves, stages_of, validate
+from federation.plan.rollout import content_of
+from federation.plan.waves import empty_waves, stages_of, validate
 
 Schemas = Mapping[tuple[str, Resource], Schema | Hold]
 """By member and type."""

@@ -16,7 +16,7 @@ from federation.objects import Json, Wire
 from federation.plan.errors import PlanError
 from federation.plan.overrides import Overrides
 from federation.plan.placement import select
-from federation.plan.rollout import validate
+from federation.plan.waves import validate
 
 EVERYWHERE = Placement(cluster_selector=Selector())
 GIVE_A_PLACEMENT = "give --clusters, --selector or --all-clusters"

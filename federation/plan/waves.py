@@ -1,0 +1,74 @@
+"""The waves of a rollout: which members each has, and which may be skipped."""
+
+from collections.abc import Mapping, Set
+
+from federation.api.durations import seconds
+from federation.api.rollout import (
+    Phase,
+    Rollout,
+    RolloutStatus,
+    Skipped,
+    Wave,
+    WaveStatus,
+)
+from federation.api.selector import Selector
+from federation.plan.errors import PlanError
+from federation.plan.placement import matcher
+
+Labels = Mapping[str, Mapping[str, str]]
+"""By member."""
+
+
+def validate(rollout: Rollout) -> None:
+    """Raises UserError."""
+    stages_of(rollout, {})
+
+
+def stages_of(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
+    """The waves of a rollout that starts now in these members, and a last one for the rest."""
+    waves, remaining = [], sorted(labels)
+    for number, wave in enumerate([*rollout.waves, Wave(Selector(), "the rest")], start=1):
+        matches = matcher(wave.cluster_selector)
+        limit = rollout.max_in_flight if wave.max_in_flight is None else wave.max_in_flight
+        if limit is not None and limit < 1:
+            raise PlanError("maxInFlight must be at least 1")
+        soak, deadline = wave.soak or rollout.soak, wave.deadline or rollout.deadline
+        for duration in soak, deadline:
+            seconds(duration)
+        members = {name: "" for name in remaining if matches(labels[name])}
+        waves.append(WaveStatus(wave.name or f"wave {number}", soak, deadline, limit, members))
+        remaining = [name for name in remaining if name not in members]
+    return waves
+
+
+def empty_waves(rollout: Rollout, labels: Labels) -> list[str]:
+    """The waves that a rollout in these selected members would skip. Raises UserError."""
+    return [wave.name for wave in stages_of(rollout, labels)[:-1] if not wave.members]
+
+
+def promotion(state: RolloutStatus, index: int) -> str:
+    """The annotation that skips a wave. Revision numbers can recur, so it names the start too."""
+    return f"{state.target}/{index + 1}/{state.started_at}"
+
+
+def skippable(state: RolloutStatus) -> dict[int, WaveStatus]:
+    """By index, the waves that the rollout has reached, and that can hold it up."""
+    if state.phase not in (Phase.PROGRESSING, Phase.HALTED):
+        return {}
+    return {i: wave for i, wave in enumerate(state.waves[: state.wave + 1]) if not wave.skipped}
+
+
+def holding_up(state: RolloutStatus, unready: Set[str]) -> int:
+    """Of the skippable waves, the current one, unless a member of an earlier one has fallen ill."""
+    waves = skippable(state)
+    return next((i for i, wave in waves.items() if unready & wave.members.keys()), max(waves))
+
+
+def wave_to_skip(state: RolloutStatus, promote: str) -> WaveStatus | None:
+    return next((w for i, w in skippable(state).items() if promote == promotion(state, i)), None)
+
+
+def skips(state: RolloutStatus) -> list[str]:
+    """Says of each skipped wave that it was, and why."""
+    reasons: dict[str, str] = {Skipped.EMPTY: "no member", Skipped.PROMOTED: "promoted"}
+    return [f"skipped {w.name} ({reasons[w.skipped]})" for w in state.waves if w.skipped in reasons]
