@@ -55,7 +55,10 @@ def argo_health(resource):
     return subprocess.run(lua, input=script, text=True, capture_output=True).stdout.strip()
 
 
-def test_readiness_is_reported_and_churn_is_not(fleet, namespace):
+def test_readiness_is_reported_and_churn_is_not(private_fleet):
+    # It counts every list in a member, to which the clean-up of other tests would add.
+    fleet = private_fleet()
+    namespace = fleet.new_namespace()
     watches = fleet.member1.audit()
     web = federated("Deployment", namespace, "web", deployment("web:1", 9), readiness=True)
     fleet.propagated(fleet.host.create(web))
