@@ -22,6 +22,7 @@ from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
 from federation.plan.intents import Intent, Release, Remove, Write
+from federation.plan.removal import PROTECTED
 from federation.plan.words import some_of
 
 _VERDICTS = {
@@ -56,6 +57,9 @@ class Tie:
         entry = self.entry
         if not isinstance(self.intent, Remove):
             return isinstance(self.intent, Write) and bool(entry.hold and not entry.hold.recreate)
+        # An annotation does not change the generation, so an observed status can still be stale.
+        if (entry.status, entry.message) == (PROTECTED.state, PROTECTED.message):
+            return True
         under_way = entry.status == State.WAITING_FOR_REMOVAL and entry.message
         return not (self.found.resource.observed and (entry.status in _VERDICTS or under_way))
 

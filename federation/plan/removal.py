@@ -9,6 +9,11 @@ from federation.api.federated import Cause, Federated, State
 from federation.objects import Json, Wire
 from federation.plan.intents import Hold, Intent, Release, Remove
 
+PROTECTED = Hold(
+    State.REMOVAL_HELD,
+    f"this resource is protected; remove its {markers.PROTECTED} annotation to go on",
+)
+
 
 class _DeleteOptions(Wire):
     grace_period_seconds: int | None = None
@@ -27,8 +32,7 @@ def removal_of(resource: Federated, cause: Cause) -> Intent:
     if orphans(resource):
         return Release()
     if markers.is_set(annotations, markers.PROTECTED):
-        advice = f"this resource is protected; remove its {markers.PROTECTED} annotation to go on"
-        return Hold(State.REMOVAL_HELD, advice)
+        return PROTECTED
     try:
         return Remove(_delete_options(annotations.get(markers.DELETE_OPTION)), cause)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -158,8 +158,15 @@ def test_drain_removes_what_it_previewed_and_can_be_undone(own_fleet):
     assert fleet.member1.get(foreign) == foreign
     assert marks(fleet) == {"federation.k8s.io/drain": "true"}
 
+    # Status still calls the resource protected when the drain begins.
+    fleet.controller.stop()
     fleet.host.patch(guarded, annotated(PROTECTED, None))
-    assert "member1 is drained" in fleet.cli("drain", "member1", "--yes").stdout
+    requests = fleet.host.audit()
+    with running(fleet, "drain", "member1", "--yes") as draining:
+        eventually(lambda: bool(requests.writes(CLI)))
+        fleet.controller.start()
+        assert draining.finish() == 0
+        assert "member1 is drained" in draining.output
     assert copies(fleet, namespace) == []
     fleet.cli("drain", "member1", "--undo")
     eventually(lambda: len(copies(fleet, namespace)), 6)
