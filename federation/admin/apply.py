@@ -16,10 +16,10 @@ from federation.admin.federate.stored import left_out, update, without_nulls
 from federation.admin.host import Host, advice
 from federation.admin.parallel import in_parallel
 from federation.api.markers import FINALIZER
-from federation.controllers.sync.failures import describe
 from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY
 from federation.kube.errors import ApiError
+from federation.member.failures import describe
 from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Resource
 
 MANAGER = "federation-apply"

@@ -23,7 +23,7 @@ from federation.kube.errors import ApiError
 from federation.objects import Json
 from federation.plan.intents import Intent, Release, Remove, Write
 from federation.plan.removal import PROTECTED
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _VERDICTS = {
     State.REMOVAL_HELD,

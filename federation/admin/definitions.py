@@ -13,7 +13,7 @@ from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, Json, Object, Resource
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _SERVING_SECONDS = 60
 _POLL_SECONDS = 0.1

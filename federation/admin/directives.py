@@ -26,7 +26,7 @@ from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
 from federation.objects import Json, Resource, Wire
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
 _PATIENCE_SECONDS = 1

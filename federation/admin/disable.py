@@ -11,7 +11,7 @@ from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, NAMESPACES, Object, Resource
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 
 async def disable(

@@ -11,7 +11,6 @@ from federation.admin.approve import Approver, Tie, annotate, lane_of, ties_to
 from federation.admin.feed import Found
 from federation.admin.host import Host
 from federation.admin.members import Member, ask, connect
-from federation.admin.moment import Moment
 from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene, is_drained
 from federation.api import markers
@@ -20,12 +19,13 @@ from federation.api.federated import State
 from federation.errors import UserError
 from federation.kube.client import METADATA
 from federation.objects import Object
-from federation.plan.contents import is_container
+from federation.plan.copy.contents import is_container
+from federation.plan.copy.volumes import may_hold_data
 from federation.plan.decision import Decision
+from federation.plan.inputs import Moment
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
-from federation.plan.volumes import may_hold_data
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _NOT_OURS = State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION
 

@@ -23,9 +23,9 @@ from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import Config
 from federation.api.durations import seconds
 from federation.api.markers import ONLY_NAMESPACE
+from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
+from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
-from federation.fleet.credentials import PROXY_URL, SERVER_NAME, TOKEN
-from federation.fleet.renewal import TOKEN_TTL
 from federation.kube import kubeconfig
 from federation.kube.access import Endpoint
 from federation.objects import SECRETS, Json

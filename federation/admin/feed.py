@@ -17,7 +17,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from federation.admin.host import Host
-from federation.admin.moment import Moment
 from federation.admin.naming import Selection
 from federation.api.federated import ClusterEntry, Condition, Federated, Reason, Status
 from federation.api.typeconfig import TypeConfig
@@ -28,6 +27,7 @@ from federation.kube.watch import Query
 from federation.objects import Object, Resource
 from federation.plan.decide import decide
 from federation.plan.decision import Decision
+from federation.plan.inputs import Moment
 from federation.plan.status import PAUSED, PROPAGATION
 
 T = TypeVar("T", bound=Object)

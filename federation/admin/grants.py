@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from federation.fleet.tokens import SERVICE_ACCOUNTS
+from federation.clusters.tokens import SERVICE_ACCOUNTS
 from federation.kube.client import METADATA, Client
 from federation.objects import NAMESPACES, SECRETS, Json, Key, Object, Resource
 

@@ -14,7 +14,7 @@ from federation.api import markers
 from federation.api.federated import Cause, ClusterEntry, Federated, RemovalHold, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
-from federation.plan.held import way_back
+from federation.plan.holds import way_back
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import uvloop
 
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
+from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
-from federation.controllers.settings import Settings
+from federation.clusters.connection import identify
 from federation.errors import UserError
-from federation.fleet.member import identify
 from federation.kube import kubeconfig
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError, Unreachable

@@ -10,9 +10,9 @@ from federation.admin.host import Host
 from federation.admin.membership import account_for, blaming, is_same_cluster, record_of
 from federation.api.cluster import CLUSTERS, Cluster, Secret
 from federation.api.durations import seconds
+from federation.clusters.credentials import token_in
+from federation.clusters.tokens import request_token
 from federation.errors import UserError
-from federation.fleet.credentials import token_in
-from federation.fleet.tokens import request_token
 from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.kubeconfig import Context, without_nulls

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from msgspec import field
 
 from federation.admin.changes import Changes, Obstacle
-from federation.controllers.process.leadership import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.lease import Claim, InAnnotation, Lock
+from federation.manager.leadership import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.objects import CONFIG_MAPS, Object, Resource, Wire
 
 _DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")

@@ -15,8 +15,8 @@ from typing import Generic, TypeVar
 from federation.admin.host import Host
 from federation.api.cluster import Cluster, Secret
 from federation.api.markers import ONLY_NAMESPACE
+from federation.clusters.credentials import access_to
 from federation.errors import UserError
-from federation.fleet.credentials import access_to
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.objects import SECRETS

@@ -11,8 +11,8 @@ from federation.admin.host import Host, advice
 from federation.admin.spelling import as_name, check_name
 from federation.api.cluster import Cluster
 from federation.api.markers import ONLY_NAMESPACE
+from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
 from federation.errors import UserError
-from federation.fleet.credentials import PROXY_URL, SERVER_NAME, TOKEN
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.kubeconfig import Context, Kubeconfig, server_url

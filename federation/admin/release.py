@@ -10,7 +10,7 @@ from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
 from federation.objects import Resource
-from federation.plan.copies import Copy, Live, is_ours, observe, release_patch
+from federation.plan.copy.observed import Copy, Live, is_ours, observe, release_patch
 
 
 @dataclass

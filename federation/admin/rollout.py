@@ -14,8 +14,8 @@ from federation.errors import UserError
 from federation.objects import SECRETS, Json
 from federation.plan.rollout import target_of, undo_target
 from federation.plan.status import PROPAGATION
+from federation.plan.truncate import some_of
 from federation.plan.waves import holding_up, promotion, skippable, skips, wave_to_skip
-from federation.plan.words import some_of
 
 
 async def feed_of(host: Host, type_: str, name: str, namespace: str | None) -> Feed:

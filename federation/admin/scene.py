@@ -7,23 +7,23 @@ from federation.admin.feed import Feed, Found
 from federation.admin.host import Host
 from federation.admin.kubefed import seconds_left
 from federation.admin.members import joined_as
-from federation.admin.moment import Moment
 from federation.admin.naming import Selection, federated_types, select
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.federated import Federated
 from federation.api.scheduling import PREFERENCES, Preference
-from federation.controllers.process.leadership import HOLDER_PREFIX
-from federation.controllers.settings import Settings
+from federation.api.settings import Settings
 from federation.errors import UserError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Lock
 from federation.kube.watch import Query
-from federation.plan.explain import Verdict, explain
+from federation.manager.leadership import HOLDER_PREFIX
+from federation.plan.inputs import Moment
 from federation.plan.names import is_namespace
-from federation.plan.placement import Sites
-from federation.plan.sites import as_reported
+from federation.plan.placement.clusters import as_reported
+from federation.plan.placement.explain import Verdict, explain
+from federation.plan.placement.selection import Sites
 
 
 class Scene:

@@ -23,13 +23,13 @@ from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.crds import TARGET, core_crds
+from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
-from federation.controllers.settings import Settings
 from federation.errors import UserError
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, SECRETS, Json, Key, Object, Resource
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _STALL_SECONDS = 30
 _POLL_SECONDS = 0.2

@@ -10,7 +10,7 @@ from federation.admin.drain import Fate
 from federation.admin.holds import Held
 from federation.cli import output, screen
 from federation.errors import UserError
-from federation.plan.held import reason_for
+from federation.plan.holds import reason_for
 
 _STYLES = {"delete": "red", "release": "yellow", "keep": "cyan"}
 _DATA = "its data may be lost"

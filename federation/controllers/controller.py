@@ -9,10 +9,12 @@ from typing import Any
 import structlog
 from prometheus_client import REGISTRY
 
+from federation.api.settings import Settings
+from federation.clusters.connection import Member, identify
+from federation.clusters.registry import AGENT, Roster
 from federation.controllers import metrics
 from federation.controllers.gauges import Gauges
 from federation.controllers.scheduling import Scheduler
-from federation.controllers.settings import Settings
 from federation.controllers.sync.finalizer import Admission
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.lane import Lane
@@ -20,17 +22,15 @@ from federation.controllers.sync.planner import plan
 from federation.controllers.sync.state import Labels
 from federation.controllers.sync.status import Reporter
 from federation.controllers.sync.witness import Witness
-from federation.controllers.types import Types
+from federation.controllers.type_configs import Types
 from federation.controllers.versions import VersionBook
-from federation.fleet.member import Member, identify
-from federation.fleet.roster import AGENT, Roster
 from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.events import Recorder
 from federation.kube.metrics import RequestMetrics
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import Supervisor, backoff
-from federation.plan.sites import paused_lanes
+from federation.plan.placement.clusters import paused_lanes
 
 __all__ = ["Controller", "Settings"]
 

@@ -11,10 +11,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from federation.api.federated import State
+from federation.clusters.credentials import expiry_of
+from federation.clusters.health import Finding
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.status import state_of
-from federation.fleet.credentials import expiry_of
-from federation.fleet.health import Finding
 
 _MOST_FIGHTS = 100
 _MEMBER_STATES = {Finding.READY: "ready", Finding.UNREACHABLE: "offline"}

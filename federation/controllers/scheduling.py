@@ -21,7 +21,7 @@ from federation.objects import Resource, Wire
 from federation.plan.decide import candidates
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Write
-from federation.plan.replicas import Running, distribute
+from federation.plan.placement.replicas import Running, distribute
 
 _PODS = Resource("", "v1", "pods", "Pod")
 _UNSCHEDULABLE_FOR = timedelta(seconds=60)

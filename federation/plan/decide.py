@@ -14,13 +14,13 @@ from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove, Write
 from federation.plan.limits import read_within_limits
 from federation.plan.names import copy_key, is_namespace, is_reserved
-from federation.plan.placement import Site, Sites, select
+from federation.plan.placement.schedule import as_scheduled, left_over, replicas_digest
+from federation.plan.placement.selection import Site, Sites, select
 from federation.plan.removal import removal_of
-from federation.plan.render import Renderer
+from federation.plan.render.template import Renderer
+from federation.plan.render.work_limit import WorkLimit
 from federation.plan.rollout import content_of
-from federation.plan.schedule import as_scheduled, left_over, replicas_digest
 from federation.plan.waves import validate
-from federation.plan.work import WorkLimit
 
 _NO_REVISION = Hold(
     State.WAITING_FOR_ROLLOUT, "no earlier revision is stored, so nothing is written"

@@ -8,8 +8,8 @@ from federation.api import markers
 from federation.api.federated import Cause, Federated, Reason, Schedule, State
 from federation.objects import Resource
 from federation.plan.intents import Hold, Intent, Remove
-from federation.plan.placement import Sites
-from federation.plan.render import OutageSource, SchemaSource
+from federation.plan.placement.selection import Sites
+from federation.plan.render.template import OutageSource, SchemaSource
 
 UNTOUCHED = Hold(State.HELD)
 _PAUSED_REMOVAL = Hold(State.PAUSED, "the copy is to go, but waits for `federation rollout resume`")

@@ -5,8 +5,8 @@ import msgspec
 from federation.api.federated import Federated, Spec
 from federation.api.selector import Selector
 from federation.plan.errors import PlanError
-from federation.plan.tidy import DEEPEST, check_depth
-from federation.plan.work import count_terms, count_values
+from federation.plan.render.normalize import DEEPEST, check_depth
+from federation.plan.render.work_limit import count_terms, count_values
 
 MOST_VALUES = 200_000
 MOST_SELECTOR_TERMS = 5_000

@@ -21,9 +21,9 @@ from federation.api.rollout import (
     Skipped,
 )
 from federation.plan.errors import PlanError
-from federation.plan.placement import Sites
+from federation.plan.placement.selection import Sites
+from federation.plan.truncate import some_of
 from federation.plan.waves import skippable, skips, stages_of, wave_to_skip
-from federation.plan.words import some_of
 
 _LONGEST_HISTORY = 50
 _LONGEST_SECONDS = 366 * 24 * 3600

@@ -5,7 +5,7 @@ import re
 from federation.api.federated import ClusterEntry, Condition, Health, Reason, Schedule, Status
 from federation.api.rollout import Phase, RolloutStatus
 from federation.plan.decision import Decision, Problem
-from federation.plan.words import LONGEST_MESSAGE, cut, some_of, stored_size
+from federation.plan.truncate import LONGEST_MESSAGE, cut, some_of, stored_size
 
 PROPAGATION = "Propagation"
 READY = "Ready"

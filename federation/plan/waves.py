@@ -13,7 +13,7 @@ from federation.api.rollout import (
 )
 from federation.api.selector import Selector
 from federation.plan.errors import PlanError
-from federation.plan.placement import matcher
+from federation.plan.placement.selection import matcher
 
 Labels = Mapping[str, Mapping[str, str]]
 """By member."""

@@ -6,7 +6,7 @@ from base64 import b64decode
 import pytest
 import yaml
 
-from federation.fleet.tokens import claims_of
+from federation.clusters.tokens import claims_of
 from tests.e2e.harness import (
     CLI,
     SYSTEM,

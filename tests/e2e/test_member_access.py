@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
-from federation.fleet.tokens import claims_of
+from federation.clusters.tokens import claims_of
 from tests.e2e.harness import SYSTEM, condition, dead_endpoint, eventually, federated, unique
 from tests.e2e.proxy import proxy_to
 

@@ -7,14 +7,14 @@ from federation.admin.apply import Step
 from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.diff.risks import foresee, suspect
 from federation.admin.federate.entries import Entry
-from federation.admin.moment import Moment
 from federation.api.config import ConfigSpec
 from federation.api.federated import read_federated
 from federation.api.markers import ORPHAN, PAUSED, PROTECTED, RECREATE
+from federation.api.settings import Settings
 from federation.api.typeconfig import type_config_for
-from federation.controllers.settings import Settings
 from federation.objects import CONFIG_MAPS, NAMESPACES
-from federation.plan.placement import Site
+from federation.plan.inputs import Moment
+from federation.plan.placement.selection import Site
 
 CONFIG = type_config_for(CONFIG_MAPS)
 SITES = {name: Site(name, {"env": "prod"}) for name in "ab"}

@@ -15,9 +15,9 @@ from federation.objects import Resource
 from federation.plan.budget import Removal, countable, foresee, submit, tally_of
 from federation.plan.decide import decide
 from federation.plan.decision import UNTOUCHED, DeletedWith, Situation
-from federation.plan.held import covers, outlasts
+from federation.plan.holds import covers, outlasts
 from federation.plan.intents import Remove
-from federation.plan.placement import Site
+from federation.plan.placement.selection import Site
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 DELETED, WITH_NAMESPACE, EDITED, NARROWED, LABELS, DRAIN = Cause

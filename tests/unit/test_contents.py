@@ -3,7 +3,7 @@
 import pytest
 
 from federation.objects import Metadata
-from federation.plan.contents import Content, Verdict, judge, went_with
+from federation.plan.copy.contents import Content, Verdict, judge, went_with
 
 OURS = {"managed": True, "stamped": True}
 ACCOUNT = Content("serviceaccounts", "default")

@@ -11,10 +11,10 @@ import yaml
 from aiohttp import web
 
 from federation.api.cluster import Cluster, ClusterSpec, Secret, SecretRef
+from federation.clusters import allowlist
+from federation.clusters.credentials import access_to, expiry_of
+from federation.clusters.renewal import TOKEN_TTL, due
 from federation.errors import UserError
-from federation.fleet import allowlist
-from federation.fleet.credentials import access_to, expiry_of
-from federation.fleet.renewal import TOKEN_TTL, due
 from federation.kube.client import Client
 from federation.kube.errors import Unreachable
 from federation.kube.plugins import Plugin, Variable

@@ -7,16 +7,16 @@ import pytest
 
 from federation.api.federated import Spec, State, read_federated
 from federation.objects import Resource
-from federation.plan import fieldsets
+from federation.plan.copy import fieldsets
+from federation.plan.copy.managed_fields import Manager, contested, take_over
+from federation.plan.copy.prune import prune
 from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
 from federation.plan.limits import read_within_limits
-from federation.plan.managers import Manager, contested, take_over
-from federation.plan.merge import Schema
-from federation.plan.placement import Site
-from federation.plan.prune import prune
-from federation.plan.render import Renderer
-from federation.plan.work import WorkLimit
+from federation.plan.placement.selection import Site
+from federation.plan.render.merge import Schema
+from federation.plan.render.template import Renderer
+from federation.plan.render.work_limit import WorkLimit
 
 PODS = Resource("", "v1", "pods", "Pod")
 KEYED = Schema({"env": Schema(keys={"name": None})})

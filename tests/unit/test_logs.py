@@ -6,7 +6,7 @@ import sys
 
 PROGRAM = """
 import logging, os, structlog
-from federation.controllers.process.logs import configure_logs
+from federation.manager.logs import configure_logs
 configure_logs("info")
 log = structlog.get_logger()
 log.debug("too fine")

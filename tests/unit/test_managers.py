@@ -9,8 +9,15 @@ from msgspec import Raw
 
 from federation.api.markers import STAMP
 from federation.controllers.sync.fight import Fight
-from federation.plan import fieldsets
-from federation.plan.managers import KEEPER, PATCHER, Manager, added, contested, take_over
+from federation.plan.copy import fieldsets
+from federation.plan.copy.managed_fields import (
+    KEEPER,
+    PATCHER,
+    Manager,
+    added,
+    contested,
+    take_over,
+)
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 APP, DNS = 'k:{"name":"app"}', 'k:{"port":53,"protocol":"TCP"}'

@@ -15,13 +15,13 @@ from federation.admin.parallel import in_parallel
 from federation.api.cluster import Cluster, Secret
 from federation.api.federated import Cause, ClusterEntry, RemovalHold, State, read_federated
 from federation.api.typeconfig import type_config_for
+from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
-from federation.fleet.renewal import TOKEN_TTL
 from federation.objects import CONFIG_MAPS, Metadata
 from federation.plan.decision import UNTOUCHED, Situation
-from federation.plan.explain import explain
 from federation.plan.intents import Remove, Write
-from federation.plan.placement import Site
+from federation.plan.placement.explain import explain
+from federation.plan.placement.selection import Site
 
 ALL = {"clusterSelector": {}}
 DAY = 86400

@@ -5,9 +5,9 @@ import pytest
 from federation.api.cluster import Cluster, ClusterCondition, ClusterSpec, ClusterStatus, SecretRef
 from federation.api.config import HealthCheck
 from federation.api.federated import State
-from federation.fleet.health import Finding
-from federation.fleet.member import Member
-from federation.fleet.outage import outage_of
+from federation.clusters.connection import Member
+from federation.clusters.health import Finding
+from federation.clusters.outage import outage_of
 from federation.objects import Metadata
 from federation.plan.intents import Hold
 

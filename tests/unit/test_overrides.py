@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from federation.api.federated import Operation, Override, Placement
 from federation.objects import Resource
 from federation.plan.errors import PlanError
-from federation.plan.merge import merge, schema_of
-from federation.plan.overrides import MOST_OVERRIDES, Overrides, substitute, values_for
-from federation.plan.patch import apply_operation
-from federation.plan.placement import Site, select
-from federation.plan.work import WorkLimit
+from federation.plan.placement.selection import Site, select
+from federation.plan.render.json_patch import apply_operation
+from federation.plan.render.merge import merge, schema_of
+from federation.plan.render.overrides import MOST_OVERRIDES, Overrides, substitute, values_for
+from federation.plan.render.work_limit import WorkLimit
 
 EU = Site("a", {"region": "eu", "example.com/tier": "gold"})
 SITES = {"a": EU, "b": Site("b", {"region": "us"}), "c": Site("c")}

@@ -15,11 +15,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from federation.api import markers
 from federation.api.federated import read_federated
 from federation.objects import CONFIG_MAPS
-from federation.plan.copies import bears, is_ours, may_delete, observe, read_live, refusal
+from federation.plan.copy.observed import bears, is_ours, may_delete, observe, read_live, refusal
 from federation.plan.decide import decide
 from federation.plan.decision import Situation
 from federation.plan.intents import Hold, Release, Remove, Write
-from federation.plan.placement import Site
+from federation.plan.placement.selection import Site
 
 US = "us"
 MEMBERS = "a", "b"

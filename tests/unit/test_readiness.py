@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from federation.plan.readiness import failure_counts_from, health_of
+from federation.plan.copy.readiness import failure_counts_from, health_of
 
 
 def conditions(**statuses):

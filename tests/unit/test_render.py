@@ -14,11 +14,11 @@ from federation.api.federated import Spec, State
 from federation.objects import CONFIG_MAPS, SECRETS, Resource
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Write
-from federation.plan.merge import Schema
-from federation.plan.placement import Site
-from federation.plan.render import Renderer
-from federation.plan.tidy import DEEPEST, check_depth, tidy
-from federation.plan.work import WorkLimit
+from federation.plan.placement.selection import Site
+from federation.plan.render.merge import Schema
+from federation.plan.render.normalize import DEEPEST, check_depth, tidy
+from federation.plan.render.template import Renderer
+from federation.plan.render.work_limit import WorkLimit
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 JOBS = Resource("batch", "v1", "jobs", "Job")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from federation.api.federated import Operation, Override, Spec
 from federation.api.scheduling import ClusterPreference as Wants
 from federation.api.scheduling import PreferenceSpec
-from federation.plan.replicas import Running, distribute, scheduled
+from federation.plan.placement.replicas import Running, distribute, scheduled
 
 EVEN = {"*": Wants(1)}
 

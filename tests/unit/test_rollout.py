@@ -11,7 +11,7 @@ from federation.api import markers
 from federation.api.federated import Health
 from federation.api.rollout import Rollout, RolloutStatus, Wave
 from federation.api.selector import Selector
-from federation.plan.placement import Site
+from federation.plan.placement.selection import Site
 from federation.plan.rollout import Facts, advance, undo_target
 from federation.plan.waves import empty_waves, holding_up, promotion
 

@@ -3,8 +3,8 @@ from hypothesis import strategies as st
 
 from federation.api.cluster import ClusterStatus, HeldRemovals
 from federation.api.shards import EVERYTHING, Share, fair_share, shard_of
-from federation.plan.copies import Copy, release_patch
-from federation.plan.held import UNJUDGED, publish
+from federation.plan.copy.observed import Copy, release_patch
+from federation.plan.holds import UNJUDGED, publish
 
 
 def test_the_shard_of_a_namespace_never_changes():

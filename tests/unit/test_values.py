@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from federation.plan.values import value_patch
+from federation.plan.copy.value_patch import value_patch
 
 ENTRY = {".": {}, "f:name": {}, "f:value": {}}
 OWNED = {

@@ -7,8 +7,8 @@ from federation.admin.host import Host
 from federation.admin.scene import Scene
 from federation.api.cluster import BudgetStatus, Cluster
 from federation.plan.budget import Removal, foresee
-from federation.plan.contents import is_container
-from federation.plan.held import held_as
+from federation.plan.copy.contents import is_container
+from federation.plan.holds import held_as
 
 
 async def whole_scene(host: Host) -> Scene:

@@ -9,15 +9,15 @@ from federation.admin.apply import Step
 from federation.admin.diff.outlook import Case, Outlook
 from federation.admin.federate.kinds import Kinds
 from federation.admin.host import Host
-from federation.admin.moment import Moment
 from federation.admin.parallel import in_parallel
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import Federated
 from federation.api.scheduling import PREFERENCES, Preference
+from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
-from federation.controllers.settings import Settings
 from federation.errors import UserError
 from federation.objects import Json, Key, Object, Resource
+from federation.plan.inputs import Moment
 from federation.plan.names import is_namespace
 
 T = TypeVar("T", bound=Object)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import msgspec
 from msgspec import Raw, structs
 
-from federation.admin.moment import NO_SCHEMA, Moment
 from federation.api.federated import Federated, Schedule, Spec
 from federation.api.rollout import Phase
 from federation.api.typeconfig import TypeConfig
@@ -14,9 +13,10 @@ from federation.errors import UserError
 from federation.objects import Resource
 from federation.plan.decide import candidates, decide
 from federation.plan.decision import Decision, Situation
+from federation.plan.inputs import NO_SCHEMA, Moment
 from federation.plan.intents import Hold
-from federation.plan.merge import Schema
-from federation.plan.replicas import Running, distribute
+from federation.plan.placement.replicas import Running, distribute
+from federation.plan.render.merge import Schema
 from federation.plan.rollout import content_of
 from federation.plan.waves import empty_waves, stages_of, validate
 

@@ -14,7 +14,7 @@ from federation.admin.host import Host
 from federation.api import markers
 from federation.errors import UserError
 from federation.kube.errors import ApiError
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 
 async def preflight(

@@ -16,14 +16,15 @@ from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene
 from federation.api import markers
 from federation.api.federated import Cause, ClusterEntry
-from federation.controllers.sync.failures import describe
 from federation.kube.client import METADATA, Client
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
+from federation.member.failures import describe
 from federation.objects import NAMESPACES, SECRETS, Json, Object, Resource
 from federation.plan.budget import Removal
-from federation.plan.contents import is_container
-from federation.plan.copies import (
+from federation.plan.copy.contents import is_container
+from federation.plan.copy.managed_fields import take_over
+from federation.plan.copy.observed import (
     Copy,
     bears,
     is_intact,
@@ -33,14 +34,13 @@ from federation.plan.copies import (
     read_live,
     refusal,
 )
+from federation.plan.copy.prune import prune
+from federation.plan.copy.recreate import may_recreate
+from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES, StatefulSet
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
-from federation.plan.managers import take_over
-from federation.plan.merge import Schema, merge, schema_of
 from federation.plan.names import copy_key, is_namespace
-from federation.plan.prune import prune
-from federation.plan.recreate import may_recreate
-from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES, StatefulSet
+from federation.plan.render.merge import Schema, merge, schema_of
 
 _DRY_RUN = {"dryRun": "All"}
 _ATTEMPTS = 3

@@ -14,15 +14,15 @@ from federation.api import markers
 from federation.api.federated import Placement, Selector, Spec
 from federation.api.scheduling import PREFERENCES
 from federation.objects import Json
-from federation.plan.contents import is_container
+from federation.plan.copy.contents import is_container
+from federation.plan.copy.volumes import may_hold_data
 from federation.plan.decide import accepts
 from federation.plan.decision import Decision
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
-from federation.plan.placement import Sites, select
-from federation.plan.volumes import may_hold_data
-from federation.plan.words import some_of
+from federation.plan.placement.selection import Sites, select
+from federation.plan.truncate import some_of
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
 _GUARDS = markers.ORPHAN, markers.PAUSED, markers.PROTECTED

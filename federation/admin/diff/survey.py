@@ -21,7 +21,7 @@ from federation.kube.tasks import FreshRead
 from federation.objects import Resource
 from federation.plan.decision import UNTOUCHED
 from federation.plan.intents import Hold
-from federation.plan.merge import Schema
+from federation.plan.render.merge import Schema
 
 
 @dataclass

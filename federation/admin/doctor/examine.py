@@ -16,10 +16,10 @@ from federation.admin.scene import Scene
 from federation.api import markers
 from federation.api.shards import EVERYTHING, SHARDS
 from federation.api.typeconfig import TypeConfig
-from federation.controllers.process.shares import CLAIMED
 from federation.kube.discovery import Discovery
 from federation.kube.errors import KubeError
-from federation.plan.words import some_of
+from federation.manager.shards import CLAIMED
+from federation.plan.truncate import some_of
 
 
 async def examine(host: Host, plugins: Collection[str]) -> list[Finding]:

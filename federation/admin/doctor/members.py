@@ -11,13 +11,13 @@ from federation.admin.members import Member, ask, connect
 from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene, ailment, is_drained
 from federation.api.cluster import Secret
+from federation.clusters.credentials import expiry_of, token_in
+from federation.clusters.renewal import TOKEN_TTL, due
+from federation.clusters.tokens import claims_of
 from federation.errors import UserError
-from federation.fleet.credentials import expiry_of, token_in
-from federation.fleet.renewal import TOKEN_TTL, due
-from federation.fleet.tokens import claims_of
 from federation.kube.client import Client
 from federation.objects import Resource, Wire
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _REVIEWS = Resource(
     "authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", False

@@ -9,7 +9,7 @@ from federation.admin.holds import held_in, remedy_for
 from federation.admin.scene import Scene, is_paused
 from federation.admin.wait import lags, standing_of, unless_unplaced
 from federation.api.federated import State
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 _STUCK = timedelta(minutes=2)
 _PASSING = "", State.PROPAGATING, State.WAITING_FOR_REMOVAL, State.WAITING_FOR_ROLLOUT

@@ -14,8 +14,8 @@ from federation.api.rollout import Rollout
 from federation.errors import UserError
 from federation.objects import Json, Wire
 from federation.plan.errors import PlanError
-from federation.plan.overrides import Overrides
-from federation.plan.placement import select
+from federation.plan.placement.selection import select
+from federation.plan.render.overrides import Overrides
 from federation.plan.waves import validate
 
 EVERYWHERE = Placement(cluster_selector=Selector())

@@ -12,7 +12,7 @@ from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.objects import NAMESPACES, Json
 from federation.plan.errors import PlanError
-from federation.plan.tidy import check_depth
+from federation.plan.render.normalize import check_depth
 
 RESOURCE_MARKS = (
     markers.ADOPT,

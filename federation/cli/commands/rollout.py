@@ -163,7 +163,7 @@ def promote(
     from federation.admin import rollout
     from federation.admin.host import Host, on_host
     from federation.cli import output
-    from federation.plan.words import some_of
+    from federation.plan.truncate import some_of
 
     wanted = type_and_name(type_, name)
 

@@ -116,9 +116,9 @@ def run(
 
     from federation.admin.host import Host, on_host
     from federation.api.markers import SYSTEM_NAMESPACE
-    from federation.controllers.process.logs import configure_logs
-    from federation.controllers.process.replica import Options, Replica
-    from federation.fleet.roster import AGENT
+    from federation.clusters.registry import AGENT
+    from federation.manager.logs import configure_logs
+    from federation.manager.replica import Options, Replica
 
     async def serve(host: Host) -> None:
         access = host.context.access

@@ -13,7 +13,7 @@ from federation.api.rollout import Phase, RolloutStatus
 from federation.cli.output import GAP, Cell, styled
 from federation.cli.screen import Block, Table, without_empty
 from federation.cli.status.parts import FINE, PASSING, alerts_for, painted, state_of
-from federation.plan.words import cut
+from federation.plan.truncate import cut
 
 _MOST_COLUMNS = 8
 _MOST_MEMBERS = 15

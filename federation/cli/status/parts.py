@@ -10,7 +10,7 @@ from federation.api.federated import ClusterEntry, Health, State
 from federation.api.rollout import Phase
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block
-from federation.plan.words import some_of
+from federation.plan.truncate import some_of
 
 FINE = "ok", Health.READY, Phase.COMPLETE
 PASSING = (

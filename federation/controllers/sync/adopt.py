@@ -4,9 +4,9 @@ from federation.api.markers import FIELD_MANAGER
 from federation.controllers.sync.job import Job
 from federation.kube.client import METADATA
 from federation.objects import Json
-from federation.plan.copies import Copy, Live, observe, read_live
+from federation.plan.copy.managed_fields import take_over
+from federation.plan.copy.observed import Copy, Live, observe, read_live
 from federation.plan.intents import Write
-from federation.plan.managers import take_over
 
 
 async def take_ownership(job: Job, intent: Write, live: Live) -> Copy:

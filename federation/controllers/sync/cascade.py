@@ -10,8 +10,8 @@ from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.discovery import ServedType
 from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, Object, Resource
-from federation.plan.contents import Content, judge
-from federation.plan.copies import Copy, Live, is_ours, may_delete, observe
+from federation.plan.copy.contents import Content, judge
+from federation.plan.copy.observed import Copy, Live, is_ours, may_delete, observe
 from federation.plan.intents import Remove
 from federation.plan.names import is_namespace, resource_key
 

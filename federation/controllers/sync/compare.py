@@ -3,7 +3,7 @@
 from federation.api.federated import State
 from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import DONE, Outcome
-from federation.plan.copies import bears, is_intact, observe, read_live
+from federation.plan.copy.observed import bears, is_intact, observe, read_live
 from federation.plan.intents import Write
 
 

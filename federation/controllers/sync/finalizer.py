@@ -7,7 +7,6 @@ import structlog
 
 from federation.api import markers
 from federation.api.federated import Federated, Reason
-from federation.controllers.sync.failures import describe
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.planner import dispatch
 from federation.controllers.sync.state import Entry, FederatedType, Ref
@@ -15,11 +14,12 @@ from federation.controllers.versions import delete_record, has_lost_owner
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.tasks import FreshRead
+from federation.member.failures import describe
 from federation.objects import CRDS, NAMESPACES, Metadata, Object, Resource
-from federation.plan.contents import went_with
+from federation.plan.copy.contents import went_with
+from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES
 from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem
 from federation.plan.removal import orphans
-from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES
 
 log = structlog.get_logger()
 _objects = msgspec.json.Decoder(Object)

@@ -26,7 +26,7 @@ from federation.controllers.sync.state import Outcome, Ref
 from federation.kube.tasks import wait_for
 from federation.plan.budget import Removal, countable, is_free, submit, tally_of
 from federation.plan.digest import digest
-from federation.plan.held import (
+from federation.plan.holds import (
     UNJUDGED,
     approves,
     covers,

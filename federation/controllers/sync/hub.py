@@ -8,19 +8,19 @@ import msgspec
 
 from federation.api.federated import Federated
 from federation.api.scheduling import Preference, PreferenceSpec
+from federation.api.settings import Settings
 from federation.api.versions import VersionStatus
-from federation.controllers.revisions import Revisions
-from federation.controllers.settings import Settings
+from federation.clusters.registry import Roster
+from federation.controllers.rollout.revisions import Revisions
 from federation.controllers.sync.courtesy import Courtesy
 from federation.controllers.sync.state import Entry, FederatedType, Ref, namespace_of
-from federation.fleet.roster import Roster
 from federation.kube.client import Client
 from federation.kube.events import Recorder
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.objects import NAMESPACES, Key
 from federation.plan.intents import Hold
-from federation.plan.placement import Sites
+from federation.plan.placement.selection import Sites
 
 if TYPE_CHECKING:
     from federation.controllers.sync.lane import Lane

@@ -10,7 +10,7 @@ from federation.controllers.sync.session import Session
 from federation.controllers.sync.state import Entry, FederatedType, Labels, Slot
 from federation.kube.informer import Informer
 from federation.objects import Key
-from federation.plan.copies import Copy, may_delete
+from federation.plan.copy.observed import Copy, may_delete
 from federation.plan.intents import Intent
 
 log = structlog.get_logger()

@@ -6,8 +6,9 @@ import time
 import structlog
 
 from federation.api.federated import Health, State
+from federation.clusters.connection import Member
+from federation.clusters.discovery import LOADING
 from federation.controllers.sync.compare import compare
-from federation.controllers.sync.failures import failed
 from federation.controllers.sync.holds import Holds
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.job import Job
@@ -26,16 +27,15 @@ from federation.controllers.sync.state import (
 )
 from federation.controllers.sync.witness import Witness
 from federation.controllers.sync.write import write
-from federation.fleet.catalog import LOADING
-from federation.fleet.member import Member
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
+from federation.member.failures import failed
 from federation.objects import Key, Resource
-from federation.plan.copies import Copy, is_ours
+from federation.plan.copy.observed import Copy, is_ours
 from federation.plan.intents import Hold, Write
-from federation.plan.merge import Schema
 from federation.plan.names import copy_key, resource_key
+from federation.plan.render.merge import Schema
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import SOON, Outcome
 from federation.kube.client import METADATA
 from federation.objects import Json
-from federation.plan.copies import Copy, observe, read_live
+from federation.plan.copy.observed import Copy, observe, read_live
 
 
 def left_by_kubefed(job: Job, copy: Copy) -> bool:

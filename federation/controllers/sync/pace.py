@@ -2,9 +2,9 @@
 
 import time
 
+from federation.clusters.connection import Member
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Ref
-from federation.fleet.member import Member
 from federation.kube.queue import WorkQueue
 
 # Enough to keep a near server busy; more would only queue there, ahead of fresh edits.

@@ -4,16 +4,16 @@ import time
 
 from federation.api import markers
 from federation.api.federated import INHERITED, Federated, State
+from federation.clusters.outage import outage_of
 from federation.controllers import metrics
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Entry, FederatedType, Outcome, Ref, Slot
-from federation.fleet.outage import outage_of
 from federation.objects import Key, Resource
 from federation.plan.decide import decide
 from federation.plan.decision import Decision, DeletedWith, Situation
-from federation.plan.held import outlasts
+from federation.plan.holds import outlasts
 from federation.plan.intents import Hold, Intent, Remove, Write
-from federation.plan.merge import Schema
+from federation.plan.render.merge import Schema
 from federation.plan.status import needs_replanning
 
 _STATES = {state.value: state for state in State}

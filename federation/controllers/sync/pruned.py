@@ -12,7 +12,7 @@ from federation.api.federated import State
 from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import Outcome
 from federation.kube.errors import ApiError
-from federation.plan.fieldsets import has_fields_of
+from federation.plan.copy.fieldsets import has_fields_of
 from federation.plan.intents import Write
 
 _STRICT_DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}

@@ -7,11 +7,11 @@ from federation.controllers.sync.session import Session
 from federation.controllers.sync.state import Entry, FederatedType, Ref, Slot
 from federation.kube.errors import ApiError
 from federation.plan.budget import Removal
-from federation.plan.contents import is_container
-from federation.plan.copies import Copy, is_ours, may_delete
-from federation.plan.held import held_as
+from federation.plan.copy.contents import is_container
+from federation.plan.copy.observed import Copy, is_ours, may_delete
+from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES
+from federation.plan.holds import held_as
 from federation.plan.intents import Remove
-from federation.plan.volumes import STATEFUL_SETS, VOLUME_TYPES
 
 
 @dataclass(frozen=True)

@@ -21,12 +21,12 @@ from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.objects import Json, Object, Resource
 from federation.plan.budget import Removal
-from federation.plan.contents import is_container
-from federation.plan.copies import Copy, is_ours, observe, read_live, release_patch
+from federation.plan.copy.contents import is_container
+from federation.plan.copy.observed import Copy, is_ours, observe, read_live, release_patch
+from federation.plan.copy.recreate import may_recreate
+from federation.plan.copy.volumes import STATEFUL_SETS, StatefulSet
 from federation.plan.intents import Release, Remove, Write
 from federation.plan.names import is_namespace, is_reserved, resource_key
-from federation.plan.recreate import may_recreate
-from federation.plan.volumes import STATEFUL_SETS, StatefulSet
 
 log = structlog.get_logger()
 

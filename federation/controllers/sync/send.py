@@ -13,11 +13,11 @@ from federation.kube.client import METADATA
 from federation.kube.errors import ApiError
 from federation.kube.transport import JSON
 from federation.objects import CRDS, Json
-from federation.plan.copies import Copy, observe, read_live
+from federation.plan.copy.managed_fields import PATCHER
+from federation.plan.copy.observed import Copy, observe, read_live
+from federation.plan.copy.owned import Owned
+from federation.plan.copy.value_patch import value_patch
 from federation.plan.intents import Write
-from federation.plan.managers import PATCHER
-from federation.plan.owned import Owned
-from federation.plan.values import value_patch
 
 # For an apply, Strict only looks for repeated keys, at the price of a second parse.
 _APPLY_PARAMS = {"fieldValidation": "Ignore"}

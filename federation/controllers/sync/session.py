@@ -7,16 +7,16 @@ from typing import Protocol
 
 from msgspec import Raw
 
+from federation.clusters.connection import Member
+from federation.clusters.discovery import Catalog
 from federation.controllers.sync.state import FederatedType
-from federation.fleet.catalog import Catalog
-from federation.fleet.member import Member
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import Supervisor
 from federation.kube.watch import Query, follow
 from federation.objects import Key, Resource
-from federation.plan.copies import Copy, observe, read_live
+from federation.plan.copy.observed import Copy, observe, read_live
 
 _PAUSE_AFTER_404 = 0.2
 

@@ -10,9 +10,9 @@ from federation.controllers.sync.fight import Fight
 from federation.kube.informer import Informer
 from federation.objects import Key
 from federation.plan.budget import Removal
+from federation.plan.copy.readiness import has_status
 from federation.plan.decision import Decision, DeletedWith
 from federation.plan.intents import Body, Intent, Write
-from federation.plan.readiness import has_status
 
 Labels = list[dict[str, str]]
 """A member's labels, under each of its names."""

@@ -7,9 +7,8 @@ import structlog
 
 from federation.api import markers
 from federation.api.federated import INHERITED, ClusterEntry, Health, Reason, State, Status
-from federation.controllers.rollouts import Rollouts, health_in
+from federation.controllers.rollout.controller import Rollouts, health_in
 from federation.controllers.sync.collect import Collector
-from federation.controllers.sync.failures import describe
 from federation.controllers.sync.finalizer import set_finalizers
 from federation.controllers.sync.hub import PATIENCE_SECONDS, Hub
 from federation.controllers.sync.lane import Lane
@@ -18,6 +17,7 @@ from federation.controllers.versions import VersionBook
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.events import timestamp
+from federation.member.failures import describe
 from federation.objects import Json, Object
 from federation.plan.intents import Hold, Write
 from federation.plan.status import PROPAGATION, needs_replanning, summarize

@@ -7,10 +7,10 @@ from federation.controllers import metrics
 from federation.controllers.sync.fight import Fight
 from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import DONE, Outcome
-from federation.plan.copies import Live
-from federation.plan.fieldsets import spell
+from federation.plan.copy.fieldsets import spell
+from federation.plan.copy.managed_fields import added, contested
+from federation.plan.copy.observed import Live
 from federation.plan.intents import Write
-from federation.plan.managers import added, contested
 
 _MOST_NAMED = 3
 

@@ -7,7 +7,7 @@ from federation.controllers.sync.job import Job
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.tasks import FreshRead
 from federation.objects import NAMESPACES, Metadata, Object
-from federation.plan.copies import Copy
+from federation.plan.copy.observed import Copy
 
 _Members = dict[str, tuple[object, ...]]
 _MEMBER_MARKS = markers.DRAIN, markers.PAUSED, markers.ONLY_NAMESPACE

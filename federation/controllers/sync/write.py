@@ -13,7 +13,8 @@ from federation.controllers.sync.state import DONE, SOON, Outcome
 from federation.kube.client import CREATE_ONLY, METADATA
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, Object
-from federation.plan.copies import (
+from federation.plan.copy.managed_fields import contested, has_folded
+from federation.plan.copy.observed import (
     Copy,
     Live,
     bears,
@@ -24,7 +25,6 @@ from federation.plan.copies import (
     refusal,
 )
 from federation.plan.intents import Write
-from federation.plan.managers import contested, has_folded
 
 _ATTEMPTS = 3
 _OCCUPIED = {State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION}

@@ -1,0 +1,193 @@
+"""What one member serves. Reloaded only while somebody is missing something."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from federation.api.federated import State
+from federation.kube.client import Client
+from federation.kube.discovery import Discovery, discover
+from federation.kube.errors import KubeError
+from federation.kube.queue import LONGEST_RETRY
+from federation.kube.tasks import FreshRead, backoff, wait_for
+from federation.objects import Json, Resource, Wire
+from federation.plan.intents import Hold
+from federation.plan.render.merge import Schema, schema_of
+
+_LONGEST_POLL = 2
+_SPACING = 0.2
+# Whoever still misses something asks again within this time.
+_INTEREST_SECONDS = 2 * LONGEST_RETRY
+
+LOADING = Hold(State.PROPAGATING, "waiting for the member's schema")
+
+
+class _Index(Wire):
+    paths: Json = {}
+
+
+@contextlib.contextmanager
+def _readable() -> Iterator[None]:
+    """An aggregated server or a proxy may answer with anything."""
+    try:
+        yield
+    except msgspec.DecodeError as error:
+        raise KubeError(f"its OpenAPI document is malformed: {error}") from None
+
+
+class Catalog:
+    def __init__(self, client: Client, on_change: Callable[[], None]) -> None:
+        self.discovery: Discovery | None = None
+        self.error: KubeError | None = None
+        self.refresh = FreshRead(self._discover, _SPACING)
+        """Reloads now. Callers share one request."""
+        self._client = client
+        self._on_change = on_change
+        self._changed = asyncio.Event()
+        self._wake = asyncio.Event()
+        self._polls = 0
+        self._recent_until = 0.0
+        self._types_wanted_until = self._schemas_wanted_until = 0.0
+        self._schemas: dict[Resource, Schema | Hold] = {}
+        self._editions: Json = {}
+        """For each group version, an address that changes with its OpenAPI document."""
+        self._loaded: dict[Resource, Json] = {}
+
+    def versions(self, target: Resource) -> list[str]:
+        served = self.discovery.types.get(target.name) if self.discovery else None
+        return served.versions if served else []
+
+    def has_status(self, target: Resource) -> bool:
+        served = self.discovery.types.get(target.name) if self.discovery else None
+        return served is not None and served.has_status
+
+    def lacks(self, resource: Resource) -> Hold | None:
+        """Why this version of this type cannot be written, if it cannot."""
+        versions = self.versions(resource)
+        if resource.version in versions:
+            return None
+        self._want_types()
+        if self.discovery is None:
+            return Hold(State.CACHED_RETRIEVAL_FAILED, str(self.error)) if self.error else LOADING
+        if versions:
+            advice = f"the member serves {resource.name} as {', '.join(versions)}"
+            return Hold(State.VERSION_NOT_SERVED, f"{advice}, not as {resource.version}")
+        if resource.group in self.discovery.broken:
+            return Hold(State.CACHED_RETRIEVAL_FAILED, f"the API for {resource.group} is down")
+        advice = f"the member does not serve {resource.name}; install its CRD there"
+        return Hold(State.TYPE_NOT_SERVED, advice)
+
+    def schema(self, resource: Resource) -> Schema | Hold:
+        """What is not at hand is loaded, and announced as a change."""
+        if lack := self.lacks(resource):
+            return lack
+        if resource not in self._schemas:
+            self._schemas[resource] = LOADING
+            self._wake.set()
+        return self._schemas[resource]
+
+    async def recent(self) -> Discovery:
+        """No older than one poll, so that any number of callers costs what one does."""
+        if self.discovery and time.monotonic() < self._recent_until:
+            return self.discovery
+        return await self.refresh()
+
+    def expect_change(self, soon: bool = False) -> None:
+        now = time.monotonic()
+        if soon or self._types_wanted_until < now:
+            self._polls = 0
+            self._wake.set()
+        self._types_wanted_until = now + _INTEREST_SECONDS
+
+    def expect_schema_change(self) -> None:
+        if self._schemas_wanted_until < time.monotonic():
+            self._wake.set()
+        self._schemas_wanted_until = time.monotonic() + _INTEREST_SECONDS
+
+    async def next_change(self) -> None:
+        """Or a good while without one."""
+        self._want_types()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_RETRY):
+                await self._changed.wait()
+
+    async def run(self) -> None:
+        while True:
+            now = time.monotonic()
+            types = self.discovery is None or now < self._types_wanted_until
+            schemas = now < self._schemas_wanted_until or any(map(self._may_change, self._schemas))
+            with contextlib.suppress(KubeError):
+                if types:
+                    await self.refresh()
+                if schemas:
+                    await self._load_schemas()
+            self._polls += 1
+            pause = backoff(self._polls, _LONGEST_POLL, shortest=0.1)
+            await wait_for(self._wake, pause if types or schemas else None)
+
+    def _want_types(self) -> None:
+        """Until the first answer, nobody knows that anything is missing."""
+        if self.discovery:
+            self.expect_change()
+
+    def _may_change(self, resource: Resource) -> bool:
+        return resource.custom or isinstance(self._schemas[resource], Hold)
+
+    async def _discover(self) -> Discovery:
+        try:
+            found = await discover(self._client)
+        except KubeError as error:
+            first, self.error = self.error is None, error
+            if first:
+                self._announce()
+            raise
+        news = found != self.discovery
+        self.discovery, self.error = found, None
+        self._recent_until = time.monotonic() + _LONGEST_POLL
+        if news:
+            self._announce()
+        return found
+
+    async def _load_schemas(self) -> None:
+        before = dict(self._schemas), self._editions
+        try:
+            with _readable():
+                raw = await self._client.request("GET", "/openapi/v3")
+                editions = msgspec.json.decode(raw, type=_Index).paths
+        except KubeError as error:
+            self._fail(list(self._schemas), error)
+        else:
+            self._editions = editions
+            for resource in list(self._schemas):
+                await self._load_schema(resource)
+        if before != (self._schemas, self._editions):
+            self._announce()
+
+    async def _load_schema(self, resource: Resource) -> None:
+        """A new CRD is served a moment before its schema is published."""
+        path = resource.path().removesuffix(f"/{resource.plural}")[1:]
+        edition = self._editions.get(path)
+        if edition is None or edition == self._loaded.get(resource):
+            return
+        try:
+            with _readable():
+                document = await self._client.request("GET", f"/openapi/v3/{path}")
+                schema = schema_of(document, resource)
+        except KubeError as error:
+            self._fail([resource], error)
+            return
+        self._loaded[resource] = edition
+        self._schemas[resource] = schema or self._schemas[resource]
+
+    def _fail(self, resources: list[Resource], error: KubeError) -> None:
+        """A schema that we have stays in use."""
+        failure = Hold(State.APPLY_OVERRIDES_FAILED, f"cannot read the member's schema: {error}")
+        self._schemas |= {r: failure for r in resources if self._schemas[r] is LOADING}
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+        self._on_change()

@@ -1,0 +1,25 @@
+"""Which members are not worth rendering a copy for."""
+
+from federation.api.cluster import Cluster
+from federation.api.federated import State
+from federation.clusters.connection import Member
+from federation.plan.intents import Hold
+
+_UNPROBED = Hold(State.PROPAGATING, "waiting for the member to answer")
+
+
+def outage_of(member: Member) -> Hold | None:
+    """Before the first probe the host's record counts, so that a restart changes no status."""
+    health = member.health
+    if health.ready is False:
+        return Hold(State.CLUSTER_NOT_READY, health.message)
+    if health.ready or health.was_ready:
+        return None
+    return reported_outage(member.cluster) or _UNPROBED
+
+
+def reported_outage(cluster: Cluster) -> Hold | None:
+    status = cluster.status
+    if status.ready or not status.conditions:
+        return None
+    return Hold(State.CLUSTER_NOT_READY, status.conditions[0].message)

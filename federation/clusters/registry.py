@@ -1,0 +1,203 @@
+"""The members as they come and go, and their status on the host."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection
+
+import msgspec
+import structlog
+
+from federation.api.cluster import (
+    CLUSTERS,
+    BudgetStatus,
+    Cluster,
+    ClusterStatus,
+    HeldRemovals,
+    Secret,
+)
+from federation.api.config import HealthCheck
+from federation.api.rollout import REVISION_SECRET_TYPE
+from federation.api.shards import EVERYTHING, Share
+from federation.clusters import metrics
+from federation.clusters.connection import Member
+from federation.clusters.credentials import access_to
+from federation.clusters.health import Finding
+from federation.errors import UserError
+from federation.kube.client import Client
+from federation.kube.errors import ApiError, KubeError
+from federation.kube.events import Recorder, timestamp
+from federation.kube.informer import Informer
+from federation.kube.queue import WorkQueue
+from federation.kube.tasks import Supervisor
+from federation.kube.watch import Query
+from federation.objects import SECRETS, Json
+from federation.plan.holds import UNJUDGED, publish
+from federation.plan.placement.clusters import Probed, sites_of
+from federation.plan.placement.selection import Sites
+
+log = structlog.get_logger()
+
+AGENT = "federation-controller"
+_MAY_BE_CREDENTIALS = {"fieldSelector": f"type!=helm.sh/release.v1,type!={REVISION_SECRET_TYPE}"}
+_WARNINGS = {
+    Finding.MALFORMED: "MalformedClusterConfig",
+    Finding.NOT_READY: "RetrievingClusterHealthFailed",
+    Finding.UNREACHABLE: "RetrievingClusterHealthFailed",
+}
+
+
+class Roster:
+    def __init__(
+        self,
+        host: Client,
+        namespace: str,
+        check: HealthCheck,
+        allowed_plugins: Collection[str],
+        recorder: Recorder,
+        share: Share = EVERYTHING,
+    ) -> None:
+        self.members: dict[str, Member] = {}
+        self.synced = asyncio.Event()
+        self.on_change: Callable[[], None] = lambda: None
+        self.statuses = WorkQueue[str]("clusters", limit=4)
+        self._host = host
+        self._namespace = namespace
+        self._check = check
+        self._allowed_plugins = allowed_plugins
+        self._recorder = recorder
+        self._share = share
+        self._renewing_on = host if share.tends_fleet else None
+        self._held: dict[str, HeldRemovals | None] = {}
+        self._met: dict[str, float] = {}
+        self._tasks = Supervisor()
+        self._clusters = Informer(msgspec.json.Decoder(Cluster).decode, self._cluster_changed)
+        self._secrets = Informer(msgspec.json.Decoder(Secret).decode, self._secret_changed)
+
+    async def run(self) -> None:
+        secrets = Query(SECRETS, self._namespace, _MAY_BE_CREDENTIALS)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._tasks.run())
+            tasks.create_task(self.statuses.run(self._write_status))
+            tasks.create_task(self._secrets.run(self._host, secrets))
+            await self._secrets.listed.wait()
+            tasks.create_task(self._clusters.run(self._host, Query(CLUSTERS, self._namespace)))
+            await self._clusters.listed.wait()
+            self.synced.set()
+            self.on_change()
+
+    def sites(self) -> Sites:
+        members = self.members.values()
+        return sites_of(Probed(each.cluster, each.identity, each.health.ready) for each in members)
+
+    def held(self, name: str) -> HeldRemovals | None:
+        return self._held.get(name)
+
+    def hold(self, name: str, held: HeldRemovals | None) -> None:
+        self._held[name] = held
+        self.statuses.add(name)
+
+    async def store_budget(self, cluster: Cluster, budget: BudgetStatus) -> bool:
+        status = msgspec.structs.replace(cluster.status, deletion_budget=budget)
+        return await self._store(cluster, status)
+
+    def _cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
+        if old and (not new or new.metadata.uid != old.metadata.uid):
+            with metrics.UNJOIN_SECONDS.time():
+                self._leave(old.metadata.name)
+        if new:
+            self._connect(new)
+        if self.synced.is_set():
+            self.on_change()
+
+    def _secret_changed(self, old: Secret | None, new: Secret | None) -> None:
+        name = next(secret for secret in (new, old) if secret).metadata.name
+        for member in list(self.members.values()):
+            if member.cluster.spec.secret_ref.name == name:
+                self._connect(member.cluster)
+                self.on_change()
+
+    def _leave(self, name: str) -> None:
+        log.info("member left", cluster=name)
+        self._tasks.stop(name)
+        del self.members[name], self._held[name]
+        self._met.pop(name, None)
+
+    def _connect(self, cluster: Cluster) -> None:
+        name = cluster.metadata.name
+        secret = self._secrets.get((self._namespace, cluster.spec.secret_ref.name))
+        member = self.members.get(name)
+        if member is None:
+            self._held[name] = cluster.status.held_removals and UNJUDGED
+            self._met[name] = time.monotonic()
+        elif member.cluster.spec == cluster.spec and member.secret is secret:
+            member.cluster = cluster
+            self.statuses.add(name)
+            return
+        try:
+            access = access_to(cluster, secret, self._allowed_plugins)
+        except UserError as error:
+            member = self.members[name] = Member(cluster, None, self._check)
+            member.secret = secret
+            member.health.finding, member.health.message = Finding.MALFORMED, str(error)
+            self._tasks.stop(name)
+            self._announce(member)
+            return
+        if member and member.client and member.client.endpoint == access.endpoint:
+            member.client.credentials = access.credentials
+            member.probe_now.set()
+        else:
+            client = Client(access, AGENT)
+            client.before_write = self._host.before_write
+            fresh = member = self.members[name] = Member(cluster, client, self._check)
+            self._tasks.start(name, lambda: fresh.run(self._renewing_on, self._health_changed))
+        member.cluster, member.secret = cluster, secret
+
+    def _health_changed(self, member: Member) -> None:
+        if member.health.ready and member.name in self._met:
+            metrics.JOIN_SECONDS.observe(time.monotonic() - self._met.pop(member.name))
+        self._announce(member)
+        self.on_change()
+
+    def _announce(self, member: Member) -> None:
+        health = member.health
+        say = log.warning if health.ready is False else log.info
+        say("member health", cluster=member.name, state=health.finding, cause=health.message)
+        self.statuses.add(member.name)
+
+    async def _write_status(self, name: str) -> None:
+        if not (member := self.members.get(name)):
+            return
+        cluster, health = member.cluster, member.health
+        before = cluster.status
+        status = publish(before, self._held[name], self._share)
+        if self._share.tends_fleet:
+            status = msgspec.structs.replace(
+                status,
+                conditions=health.conditions(before.conditions, timestamp()),
+                kubernetes_version=member.version,
+                identity=member.identity,
+            )
+        if status == before or not status.conditions:
+            return
+        if not await self._store(cluster, status):
+            return self.statuses.retry(name)
+        if health.finding in _WARNINGS and status.conditions != before.conditions:
+            reason = _WARNINGS[health.finding]
+            self._recorder.record(CLUSTERS, cluster.metadata, reason, health.message, warning=True)
+
+    async def _store(self, cluster: Cluster, status: ClusterStatus) -> bool:
+        """Conditional, since each replica writes its own part. False if it was not answered."""
+        metadata = cluster.metadata
+        patch: list[Json] = [
+            {"op": "add", "path": "/metadata/resourceVersion", "value": metadata.resource_version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        try:
+            answer = await self._host.patch(CLUSTERS, cluster.key, patch, "status")
+        except KubeError as error:
+            if not (isinstance(error, ApiError) and error.code in (404, 409)):
+                log.warning("member status not written", cluster=metadata.name, error=str(error))
+            return False
+        written = msgspec.json.decode(answer, type=Cluster).metadata
+        cluster.status, metadata.resource_version = status, written.resource_version
+        return True

@@ -1,0 +1,132 @@
+"""Who may write: one of our replicas, and never beside KubeFed."""
+
+import asyncio
+import math
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import structlog
+
+from federation.api.config import ConfigSpec
+from federation.api.shards import EVERYTHING, Share
+from federation.kube.client import Client
+from federation.kube.lease import InAnnotation, Lease, Lock
+from federation.manager.configuration import lease_timing
+from federation.manager.racing import first_of
+from federation.manager.shards import LEADER_LEASE, Rivals, Shares
+from federation.objects import CONFIG_MAPS, Resource
+
+log = structlog.get_logger()
+
+LEASE_NAME = LEADER_LEASE
+KUBEFED_LOCK_NAME = "kubefed-controller-manager"
+HOLDER_PREFIX = f"{LEASE_NAME}/"
+"""Tells our claims from KubeFed's, which start with a host name and so never hold a slash."""
+
+_ENDPOINTS = Resource("", "v1", "endpoints", "Endpoints")
+
+
+def new_identity() -> str:
+    """Differs between runs in one pod, since the earlier process may still be alive."""
+    return f"{HOLDER_PREFIX}{socket.gethostname()}_{secrets.token_hex(4)}"
+
+
+class KubeFedLock(Lease):
+    """KubeFed's own leader lock. Where KubeFed has never run there is none, and we make none.
+
+    We never release it: it passes straight to our next leader, whom the Lease has already chosen,
+    so that a waiting KubeFed cannot slip in during a handover.
+    """
+
+    def __init__(self, client: Client, namespace: str, identity: str, config: ConfigSpec) -> None:
+        super().__init__(client, (namespace, KUBEFED_LOCK_NAME), identity, lease_timing(config))
+        on_endpoints = config.leader_elect.resource_lock == "endpoints"
+        self.form = InAnnotation(_ENDPOINTS if on_endpoints else CONFIG_MAPS)
+
+    def _yields_to(self, holder: str) -> bool:
+        return bool(holder) and not holder.startswith(HOLDER_PREFIX)
+
+    async def _take(self, lock: Lock | None) -> None:
+        if lock is None:
+            self._held_until = math.inf
+        else:
+            await super()._take(lock)
+
+
+class Leadership:
+    def __init__(
+        self, client: Client, namespace: str, identity: str, config: ConfigSpec, elect: bool
+    ) -> None:
+        timing = lease_timing(config)
+        sharded = elect and config.sharding == "Enabled"
+        self._shares = Shares(client, namespace, identity, timing) if sharded else None
+        self._rivals = Rivals(client, namespace, identity, timing) if elect else None
+        self._lease = Lease(client, (namespace, LEASE_NAME), identity, timing)
+        if self._shares:
+            self._lease = self._shares.lease
+        self._kubefed = KubeFedLock(client, namespace, identity, config)
+        self._locks: list[Lease] = [self._lease, self._kubefed] if elect else [self._kubefed]
+
+    @property
+    def leading(self) -> bool:
+        return all(lock.held for lock in self._locks)
+
+    @property
+    def standing_by(self) -> bool:
+        return any(lock.rival for lock in self._locks) or bool(
+            self._shares and self._shares.waiting
+        )
+
+    def fence(self) -> None:
+        for lock in self._locks:
+            lock.fence()
+
+    async def check(self) -> None:
+        """Makes a first attempt, whose failure is raised and not ridden out."""
+        for lock in self._locks:
+            if not await lock.attempt():
+                return
+
+    async def run(
+        self,
+        lead: Callable[[Share], Coroutine[Any, Any, None]],
+        drain: Callable[[], Awaitable[None]],
+    ) -> None:
+        """Runs `lead` whenever we hold every lock, and cancels it when we lose one."""
+
+        async def lead_ours() -> None:
+            if self._shares:
+                return await self._shares.run(lead, drain)
+            if self._rivals:
+                await self._rivals.outlast()
+            await lead(EVERYTHING)
+
+        async with asyncio.TaskGroup() as tasks:
+            for lock in self._locks:
+                tasks.create_task(lock.watch())
+            await self._hold(self._locks, lead_ours)
+
+    async def resign(self) -> None:
+        if self._lease in self._locks:
+            await self._lease.release()
+
+    async def _hold(self, locks: list[Lease], lead: Callable[[], Awaitable[None]]) -> None:
+        if not locks:
+            return await lead()
+        lock, *others = locks
+        while True:
+            await lock.acquire(on_wait=lambda: self._announce(lock))
+            await first_of(lock.keep(), self._hold(others, lead))
+            log.warning("lost the lock; no longer writing", lock=lock.key[1])
+
+    def _announce(self, lock: Lease) -> None:
+        if lock is self._kubefed:
+            log.warning(
+                "KubeFed holds its leader lock, so we write nothing; "
+                f"scale the Deployment {KUBEFED_LOCK_NAME} to 0 and we start when it runs out",
+                holder=lock.rival,
+            )
+        else:
+            log.info("standing by", leader=lock.rival)

@@ -1,0 +1,176 @@
+"""One replica, from its first request to its last."""
+
+import asyncio
+import contextlib
+import signal
+from dataclasses import dataclass
+
+import structlog
+from prometheus_client import Gauge
+
+from federation import __version__
+from federation.api.cluster import CLUSTERS
+from federation.api.config import ConfigSpec, Scope
+from federation.api.shards import Share
+from federation.api.typeconfig import TYPE_CONFIGS
+from federation.clusters.registry import AGENT
+from federation.controllers.controller import Controller, Settings
+from federation.kube.access import Access
+from federation.kube.client import METADATA_LIST, Client
+from federation.kube.errors import ApiError, KubeError, Unreachable
+from federation.kube.tasks import backoff
+from federation.manager import memory
+from federation.manager.configuration import load_config, next_config
+from federation.manager.leadership import LEASE_NAME, Leadership, new_identity
+from federation.manager.probes import serving
+from federation.manager.racing import first_of
+from federation.objects import CRDS, SECRETS, Json
+
+log = structlog.get_logger()
+
+_DRAIN_SECONDS = 1.5
+_LONGEST_RETRY = 2
+
+_LEADING = Gauge("leader_election_master_status", "1 on the replica that may write.", ["name"])
+
+
+@dataclass(frozen=True)
+class Options:
+    system_namespace: str
+    metrics_addr: str
+    healthz_addr: str
+    elect: bool
+    allowed_plugins: frozenset[str]
+    default_scope: Scope
+    wanted_config: Json | None
+    in_pod: bool
+
+
+class _NotUpgraded(KubeError):
+    pass
+
+
+class Replica:
+    def __init__(self, access: Access, options: Options) -> None:
+        self._access = access
+        self._options = options
+        self._identity = new_identity()
+        # Locks have connections of their own, so that no backlog of writes delays a renewal.
+        self._client = Client(access, AGENT)
+        self._leadership: Leadership | None = None
+        self._controller: Controller | None = None
+
+    async def run(self) -> None:
+        """Until SIGTERM or SIGINT."""
+        options = self._options
+        _LEADING.labels(LEASE_NAME).set_function(self._leading)
+        async with self._client, serving(options.metrics_addr, options.healthz_addr, self._ready):
+            try:
+                await first_of(self._until_signal(), self._serve())
+            finally:
+                if self._leadership:
+                    await self._leadership.resign()
+        log.info("stopped")
+
+    def _leading(self) -> bool:
+        return self._leadership is not None and self._leadership.leading
+
+    def _ready(self) -> bool:
+        if self._controller:
+            return self._controller.synced.is_set()
+        return self._leadership is not None and self._leadership.standing_by
+
+    async def _until_signal(self) -> None:
+        stop = asyncio.Event()
+        for number in signal.SIGTERM, signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await stop.wait()
+        await self._drain()
+
+    async def _drain(self) -> None:
+        if self._controller:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await self._controller.drain()
+
+    async def _serve(self) -> None:
+        config, leadership = await self._start()
+        log.info(
+            "started",
+            version=__version__,
+            identity=self._identity,
+            host=self._access.endpoint.server,
+            namespace=self._options.system_namespace,
+        )
+        memory.settle()
+        while True:
+            config = await self._serve_until_changed(config, leadership)
+            log.info("the configuration changed; starting afresh")
+            leadership = self._elect(config)
+
+    async def _serve_until_changed(self, config: ConfigSpec, leadership: Leadership) -> ConfigSpec:
+        self._leadership = leadership
+        async with asyncio.TaskGroup() as tasks:
+            electing = tasks.create_task(
+                leadership.run(lambda share: self._lead(config, leadership, share), self._drain)
+            )
+            changed = await next_config(self._client, self._options.system_namespace, config)
+            electing.cancel()  # Without draining: the change may be an emergency stop.
+        if changed.sharding != config.sharding:
+            await leadership.resign()
+        return changed
+
+    async def _lead(self, config: ConfigSpec, leadership: Leadership, share: Share) -> None:
+        options = self._options
+        settings = Settings(
+            options.system_namespace, config, options.allowed_plugins, leadership.fence, share
+        )
+        log.info("leading")
+        try:
+            async with Client(self._access, AGENT) as host:
+                self._controller = Controller(host, settings)
+                await self._controller.run()
+        finally:
+            self._controller = None
+
+    def _elect(self, config: ConfigSpec) -> Leadership:
+        namespace, elect = self._options.system_namespace, self._options.elect
+        return Leadership(self._client, namespace, self._identity, config, elect)
+
+    async def _start(self) -> tuple[ConfigSpec, Leadership]:
+        """A person is told at once what is wrong. A pod waits for what may mend by itself."""
+        failures, reported = 0, ""
+        while True:
+            try:
+                return await self._check_host()
+            except KubeError as error:
+                if not (self._options.in_pod and _may_pass(error)):
+                    raise
+                if str(error) != reported:
+                    reported = str(error)
+                    log.warning("waiting for the host and for Federation's CRDs", error=reported)
+            await asyncio.sleep(backoff(failures, _LONGEST_RETRY))
+            failures += 1
+
+    async def _check_host(self) -> tuple[ConfigSpec, Leadership]:
+        options, client = self._options, self._client
+        namespace = options.system_namespace
+        for resource in CLUSTERS, TYPE_CONFIGS, SECRETS:
+            path = resource.path(namespace)
+            await client.request("GET", path, {"limit": "1"}, accept=METADATA_LIST, timeout=10)
+        # Older schemas would silently drop the status fields in which holds are recorded.
+        if b'"deletionBudget"' not in (await client.get(CRDS, ("", CLUSTERS.name)) or b""):
+            raise _NotUpgraded(
+                "the host's CRDs are KubeFed's or an older release's; run `federation install`"
+            )
+        config = await load_config(client, namespace, options.default_scope, options.wanted_config)
+        leadership = self._elect(config)
+        await leadership.check()
+        return config, leadership
+
+
+def _may_pass(error: KubeError) -> bool:
+    """An outage, or CRDs that the chart's installer has yet to create or upgrade."""
+    if isinstance(error, ApiError):
+        return error.code in (404, 429) or error.code >= 500
+    return isinstance(error, Unreachable | _NotUpgraded)

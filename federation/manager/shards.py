@@ -1,0 +1,207 @@
+"""Dividing the namespaces among replicas, by Leases alone.
+
+Each replica renews one Lease, which names the shards that it claims. It publishes a claim first
+and lists the Leases after, and writes only in the shards that nobody else claims. Of two that want
+a shard, at least one therefore sees the other. A leader of the unsharded kind claims every shard.
+"""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import structlog
+
+from federation.api.shards import EVERYTHING, Share, fair_share
+from federation.kube.client import Client
+from federation.kube.errors import KubeError
+from federation.kube.informer import Informer
+from federation.kube.lease import LEASES, Claim, InSpec, Lease, Lock, Timing
+from federation.kube.tasks import wait_for
+from federation.kube.watch import Query
+from federation.manager.racing import first_of
+from federation.objects import Json
+
+log = structlog.get_logger()
+
+LEADER_LEASE = "federation-controller"
+CLAIMED = "federation.k8s.io/shards"
+_RETRY_SECONDS = 0.5
+
+
+class _WithShards(InSpec):
+    claimed = Share()
+
+    def write(self, claim: Claim) -> Json:
+        annotations = {CLAIMED: f"{self.claimed.bits:x}"}
+        return {**super().write(claim), "metadata": {"annotations": annotations}}
+
+
+@dataclass(frozen=True)
+class _Rival:
+    lock: Lock
+    expires: float
+
+    @property
+    def claimed(self) -> Share:
+        if not self.lock.spec.holder_identity:
+            return Share()
+        try:
+            return Share(int(self.lock.metadata.annotations[CLAIMED], 16))
+        except (KeyError, ValueError):
+            return EVERYTHING
+
+
+class Rivals:
+    """The other replicas' claims. One lasts for its lease time from when we first saw it."""
+
+    def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
+        self._client = client
+        self._namespace = namespace
+        self._identity = identity
+        self._timing = timing
+        self._known: dict[str, _Rival] = {}
+        self._live: list[_Rival] = []
+        self._changed = asyncio.Event()
+
+    @property
+    def claimed(self) -> Share:
+        bits = 0
+        for rival in self._live:
+            bits |= rival.claimed.bits
+        return Share(bits)
+
+    @property
+    def replicas(self) -> set[str]:
+        locks = (rival.lock for rival in self._live if CLAIMED in rival.lock.metadata.annotations)
+        return {lock.spec.holder_identity for lock in locks} - {""}
+
+    async def look(self) -> None:
+        """Raises KubeError. Only a live list may tell us that a claim has run out."""
+        asked = time.monotonic()
+        listed = await self._client.list_all(LEASES, Lock, self._namespace)
+        for lock in listed:
+            self._see(lock)
+        # Deleting a Lease ends no claim, since its holder may not have heard yet.
+        self._live = [rival for rival in self._known.values() if rival.expires > asked]
+        for name, rival in list(self._known.items()):
+            if rival.expires <= asked and name != LEADER_LEASE:
+                await self._sweep(name, rival.lock)
+
+    async def changed(self) -> None:
+        soonest = min((rival.expires for rival in self._live), default=math.inf)
+        await wait_for(self._changed, None if soonest == math.inf else soonest - time.monotonic())
+
+    async def watch(self) -> None:
+        def on_change(old: Lock | None, new: Lock | None) -> None:
+            # A lagging watch must not put an older claim in place of a listed one.
+            known = self._known.get(new.key[1]) if new else None
+            if new and (known is None or known.lock.revision < new.revision):
+                self._see(new)
+            if _essence(old) != _essence(new):
+                self._changed.set()
+
+        informer = Informer(msgspec.json.Decoder(Lock).decode, on_change)
+        await informer.run(self._client, Query(LEASES, self._namespace))
+
+    async def outlast(self) -> None:
+        """Returns once no replica of the sharded kind claims anything."""
+        while True:
+            with contextlib.suppress(KubeError):
+                await self.look()
+                if not any(r.claimed.bits for r in self._live if r.lock.key[1] != LEADER_LEASE):
+                    return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _see(self, lock: Lock) -> None:
+        name = lock.metadata.name
+        of_a_replica = name == LEADER_LEASE or CLAIMED in lock.metadata.annotations
+        known = self._known.get(name)
+        if not of_a_replica or lock.spec.holder_identity == self._identity:
+            self._known.pop(name, None)
+        elif (
+            known is None or known.lock.metadata.resource_version != lock.metadata.resource_version
+        ):
+            duration = lock.spec.lease_duration_seconds or self._timing.duration
+            self._known[name] = _Rival(lock, time.monotonic() + duration)
+
+    async def _sweep(self, name: str, lock: Lock) -> None:
+        preconditions = {
+            "uid": lock.metadata.uid,
+            "resourceVersion": lock.metadata.resource_version,
+        }
+        with contextlib.suppress(KubeError):
+            await self._client.delete(LEASES, lock.key, {"preconditions": preconditions})
+            self._known.pop(name, None)
+
+
+def _essence(lock: Lock | None) -> tuple[str, str] | None:
+    if lock is None:
+        return None
+    return lock.spec.holder_identity, lock.metadata.annotations.get(CLAIMED, "")
+
+
+class Shares:
+    def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
+        name = f"{LEADER_LEASE}-{identity.rpartition('_')[2]}"
+        self.lease = Lease(client, (namespace, name), identity, timing)
+        self.waiting = False
+        """Alive, with no shard of its own yet."""
+        self._form = self.lease.form = _WithShards()
+        self._rivals = Rivals(client, namespace, identity, timing)
+
+    async def run(
+        self,
+        serve: Callable[[Share], Coroutine[Any, Any, None]],
+        drain: Callable[[], Awaitable[None]],
+    ) -> None:
+        """While the Lease is held, runs `serve` on our share, and anew whenever that changes."""
+
+        async def until_changed(owned: Share) -> None:
+            while await self._due() == owned:
+                await self._rivals.changed()
+            await drain()
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._rivals.watch())
+                while True:
+                    owned = await self._claim()
+                    self.waiting = not owned.bits
+                    log.info("share taken", shards=owned.bits.bit_count())
+                    await first_of(until_changed(owned), *([serve(owned)] if owned.bits else []))
+        finally:
+            self._form.claimed, self.waiting = Share(), False
+
+    async def _due(self) -> Share:
+        """Our fair share, less what others have yet to give up."""
+        while True:
+            try:
+                await self._rivals.look()
+            except KubeError as error:
+                log.warning("cannot list the replicas", error=str(error))
+                await asyncio.sleep(_RETRY_SECONDS)
+                continue
+            identity = self.lease.identity
+            fair = fair_share(identity, {identity, *self._rivals.replicas})
+            return Share(fair.bits & ~self._rivals.claimed.bits)
+
+    async def _claim(self) -> Share:
+        """Only between turns of `serve`, as it may give shards away."""
+        wanted = await self._due()
+        while True:
+            self._form.claimed = wanted
+            try:
+                published = await self.lease.attempt()
+            except KubeError:
+                published = False
+            if not published:
+                await asyncio.sleep(_RETRY_SECONDS)
+            due = await self._due()
+            if published and due == wanted:
+                return wanted
+            wanted = due

@@ -1,0 +1,220 @@
+"""Whose fields are whose in a copy, and which of them become ours."""
+
+import msgspec
+from msgspec import Raw
+
+from federation.api.markers import FIELD_MANAGER, STAMP
+from federation.objects import Json, Wire
+from federation.plan.copy import fieldsets
+from federation.plan.copy.fieldsets import Document, Path
+
+KEEPER = f"{FIELD_MANAGER}-kept"
+"""Owns what must outlive its writer's entry without being ours to prune."""
+PATCHER = f"{FIELD_MANAGER}-patch"
+"""Owns the values that we have patched. They are ours, but an apply cannot prune them."""
+_FOLDED = "ancient-changes"
+"""A server keeps ten entries for updates, and merges older ones into this, our patches' too."""
+_OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
+
+REPLICAS: Path = ("f:spec", "f:replicas")
+_POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
+STAMP_FIELD: Path = ("f:metadata", "f:annotations", f"f:{STAMP}")
+_CA_BUNDLE = "f:caBundle"
+# What a member fills in, even where it does so with kubectl or has lost track of who did.
+_KEPT: set[Path] = {
+    REPLICAS,
+    (*_POD_METADATA, "f:annotations", "f:kubectl.kubernetes.io/restartedAt"),
+    ("f:spec", "f:volumeName"),
+    ("f:spec", "f:storageClassName"),
+}
+_GENERATED_FOR_JOBS: set[Path] = {
+    ("f:spec", "f:selector"),
+    *(
+        (*_POD_METADATA, "f:labels", f"f:{prefix}{name}")
+        for prefix in ("", "batch.kubernetes.io/")
+        for name in ("controller-uid", "job-name")
+    ),
+}
+_MEMBER_CONTROLLERS = {
+    KEEPER,
+    "kubectl-rollout",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "cloud-controller-manager",
+    "clusterrole-aggregation-controller",
+    "k3s",
+}
+
+
+class Manager(Wire, gc=False):
+    """One entry of managedFields."""
+
+    manager: str = ""
+    operation: str = ""
+    api_version: str = ""
+    time: str | None = None
+    subresource: str = ""
+    fields_type: str = ""
+    fields_v1: Raw = msgspec.field(default_factory=lambda: Raw(b"{}"))
+
+    @property
+    def is_ours(self) -> bool:
+        return (self.manager, self.operation) in _OURS and not self.subresource
+
+    @property
+    def is_editor(self) -> bool:
+        """A person's tool, whose changes to the body the template overrules."""
+        by_hand = self.manager.lower().startswith(("kubectl", "helm"))
+        return by_hand and not self.subresource and self.manager not in _MEMBER_CONTROLLERS
+
+    def tree(self) -> Json:
+        tree: Json = msgspec.json.decode(self.fields_v1)
+        return tree
+
+    def paths(self) -> set[Path]:
+        return set(fieldsets.paths(self.tree()))
+
+
+def added(managers: list[Manager]) -> dict[Path, str]:
+    """The parts of the body that kubectl or Helm owns, each with its manager."""
+    return {
+        path: manager.manager
+        for manager in managers
+        if manager.is_editor
+        for path in fieldsets.leaves(manager.tree())
+        if _in_body(path) and not _is_the_members(path)
+    }
+
+
+def our_paths(managers: list[Manager]) -> set[Path]:
+    return {path for manager in managers if manager.is_ours for path in manager.paths()}
+
+
+def patched_paths(managers: list[Manager]) -> frozenset[Path]:
+    return frozenset(our_paths([manager for manager in managers if manager.manager == PATCHER]))
+
+
+def strands(patched: frozenset[Path], wanted: Json) -> bool:
+    """Whether `wanted` drops a field that we have patched, which an apply would leave behind."""
+    return not fieldsets.names(wanted, *patched)
+
+
+def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
+    """New managedFields under which applying `wanted` prunes what it should, and only that.
+
+    Returns None if they are right as they stand.
+    """
+    template, before = Document(wanted), our_paths(managers)
+    overruled = _authors(managers, template) if adopting or not before else []
+    overruled += [
+        manager for manager in managers if manager.is_editor or manager.manager == _FOLDED
+    ]
+    defaults = _obsolete_defaults(wanted)
+    taken, kept, result = before | defaults, set(), []
+    for manager in managers:
+        if manager.manager == KEEPER:
+            kept |= manager.paths()
+        elif manager in overruled:
+            owned, moving = manager.paths(), _moving(manager, template)
+            taken |= moving
+            if owned - moving:
+                result.append(_owning(manager, owned - moving))
+        elif not manager.is_ours:
+            result.append(manager)
+    unnamed = {path for path in taken if _outlives_its_writer(path, template)}
+    # A restart stamp that our own template once set goes when the template drops it.
+    unnamed -= before - {REPLICAS}
+    stranded = strands(patched_paths(managers), wanted)
+    moved = any(_moving(manager, template) for manager in overruled)
+    if not (unnamed or defaults or stranded or moved):
+        return None
+    # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
+    # apply never follows.
+    taken.discard(STAMP_FIELD)
+    for name, owned in (FIELD_MANAGER, taken - unnamed), (KEEPER, kept | unnamed):
+        if owned:
+            entry = Manager(name, "Apply", wanted["apiVersion"], fields_type="FieldsV1")
+            result.append(_owning(entry, owned))
+    return result
+
+
+def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
+    """The fields that the template sets and another manager has taken, each with that manager."""
+    template, ours = Document(wanted), [manager.tree() for manager in managers if manager.is_ours]
+    return {
+        path: manager.manager
+        for manager in managers
+        if not manager.is_ours
+        for path in fieldsets.leaves(manager.tree())
+        if template.names(path) and not any(fieldsets.reaches(tree, path) for tree in ours)
+    }
+
+
+def has_folded(managers: list[Manager], wanted: Json) -> bool:
+    """Whether a field of the template is in the merged entry, where we could not prune it."""
+    template = Document(wanted)
+    return any(_moving(manager, template) for manager in managers if manager.manager == _FOLDED)
+
+
+def _authors(managers: list[Manager], template: Document) -> list[Manager]:
+    """Who wrote the object before us, as opposed to the controllers that have added to it."""
+    bystanders = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
+    writers = [manager for manager in managers if not manager.subresource]
+
+    def wrote_what_we_write(manager: Manager) -> bool:
+        owned = fieldsets.leaves(manager.tree()) | {p for p in manager.paths() if len(p) == 1}
+        return any(
+            _moves(path, template) and template.names(path) and not _is_the_members(path)
+            for path in owned
+        )
+
+    candidates = [manager for manager in writers if manager.manager not in bystanders]
+    authors = [m for m in candidates if m.is_editor or wrote_what_we_write(m)]
+    if authors or any(manager.is_ours for manager in managers):
+        return authors
+    oldest = sorted(writers, key=lambda manager: manager.time or "")[:1]
+    return [manager for manager in oldest if manager in candidates]
+
+
+def _is_the_members(path: Path) -> bool:
+    """A ServiceAccount's `secrets` count with all their entries."""
+    return path in _KEPT or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
+
+
+def _outlives_its_writer(path: Path, template: Document) -> bool:
+    generated = template.root["kind"] == "Job" and path in _GENERATED_FOR_JOBS
+    if not (generated or _is_the_members(path)) or template.names(path):
+        return False
+    return path[-1] != _CA_BUNDLE or template.names(path[:-1])
+
+
+def _obsolete_defaults(wanted: Json) -> set[Path]:
+    """A defaulted `rollingUpdate` is nobody's, so it would stay and forbid any other strategy."""
+    spec = wanted.get("spec") if wanted["apiVersion"] == "apps/v1" else None
+    return {
+        ("f:spec", f"f:{name}", "f:rollingUpdate")
+        for name in ("strategy", "updateStrategy")
+        if isinstance(spec, dict) and spec.get(name) in ({"type": "Recreate"}, {"type": "OnDelete"})
+    }
+
+
+def _moving(manager: Manager, template: Document) -> set[Path]:
+    moving = {path for path in manager.paths() if _moves(path, template)}
+    if manager.manager == _FOLDED:
+        return {path for path in moving if template.names(path)}
+    return moving
+
+
+def _moves(path: Path, template: Document) -> bool:
+    """Of metadata, only the labels and annotations that the template names become ours."""
+    is_entry = len(path) == 3 and path[1] in ("f:labels", "f:annotations")
+    return _in_body(path) or (is_entry and template.names(path))
+
+
+def _in_body(path: Path) -> bool:
+    return bool(path) and path[0] not in ("f:metadata", "f:status", "f:apiVersion", "f:kind")
+
+
+def _owning(manager: Manager, owned: set[Path]) -> Manager:
+    fields = Raw(msgspec.json.encode(fieldsets.tree_of(owned)))
+    return msgspec.structs.replace(manager, fields_v1=fields)

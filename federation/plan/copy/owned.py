@@ -1,0 +1,50 @@
+"""The fields of a copy that are ours, kept once for all the copies that have the same."""
+
+import functools
+import weakref
+
+import msgspec
+
+from federation.objects import Json
+from federation.plan.copy import fieldsets
+from federation.plan.copy.fieldsets import Path
+from federation.plan.copy.managed_fields import REPLICAS, Manager, patched_paths, strands
+from federation.plan.intents import Write
+
+
+class Owned(msgspec.Struct, frozen=True, weakref=True):
+    entries: tuple[bytes, ...]
+    """The `fieldsV1` of our entries in managedFields."""
+    patched: frozenset[Path]
+    replicas: bool
+
+    def tree(self) -> Json:
+        """Shared, so not to be changed."""
+        return _united(self.entries)
+
+    def hinders(self, write: Write) -> bool:
+        """Whether a plain apply would reset the replicas, or leave behind a field that it drops."""
+        if self.replicas and not write.body.sets_replicas:
+            return True
+        return bool(self.patched) and strands(self.patched, write.document())
+
+
+_known = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], Owned]()
+
+
+def owned_in(managers: list[Manager]) -> Owned:
+    ours = [manager for manager in managers if manager.is_ours]
+    key = tuple([(manager.manager, bytes(manager.fields_v1)) for manager in ours])
+    if (owned := _known.get(key)) is None:
+        entries = tuple(fields for _, fields in key)
+        replicas = REPLICAS[1] in _united(entries).get(REPLICAS[0], {})
+        owned = _known[key] = Owned(entries, patched_paths(ours), replicas)
+    return owned
+
+
+@functools.lru_cache(maxsize=64)
+def _united(entries: tuple[bytes, ...]) -> Json:
+    trees: list[Json] = [msgspec.json.decode(entry) for entry in entries]
+    if len(trees) == 1:
+        return trees[0]
+    return fieldsets.tree_of(path for tree in trees for path in fieldsets.paths(tree))

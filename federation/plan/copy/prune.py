@@ -1,0 +1,27 @@
+"""What an apply would remove after a takeover, which a dry run cannot show by itself."""
+
+from typing import Any
+
+from federation.objects import Json
+from federation.plan.copy import fieldsets
+from federation.plan.copy.fieldsets import Document
+from federation.plan.copy.managed_fields import Manager, our_paths
+
+
+def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
+    """Removes from `merged` what only we own under `managers`, and `wanted` does not name."""
+    ours = our_paths(managers)
+    theirs = {path for manager in managers if not manager.is_ours for path in manager.paths()}
+    # A map stays while another owns a part of it. An entry of a list goes with its key.
+    theirs |= {path for path in fieldsets.parents(theirs) if path and path[-1][0] == "f"}
+    template, document = Document(wanted), Document(merged)
+    # All places are found before any is removed, since a removal shifts the entries of a list.
+    doomed: dict[int, tuple[Any, set[Any]]] = {}
+    for path in ours - theirs:
+        if document.names(path) and not template.names(path):
+            holder, step = document.at(path[:-1]), path[-1]
+            place = step[2:] if isinstance(holder, dict) else document.position(holder, step)
+            doomed.setdefault(id(holder), (holder, set()))[1].add(place)
+    for holder, places in doomed.values():
+        for place in sorted(places, reverse=True):
+            del holder[place]

@@ -1,0 +1,1 @@
+"""Which members a resource goes to, and how many replicas each gets."""

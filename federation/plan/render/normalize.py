@@ -1,0 +1,93 @@
+"""Turns a manifest as people write it into one that server-side apply takes and keeps."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from federation.objects import Json, Resource, depth_of
+from federation.plan.errors import PlanError
+from federation.plan.render.pods import tidy_pod
+from federation.plan.render.work_limit import WorkLimit
+
+DEEPEST = 100
+# In these maps of built-in kinds, a key without a value means the empty string.
+_STRING_MAPS = {"data", "stringData", "binaryData", "nodeSelector"}
+
+# Exports and charts hold these as blanks for the member to fill. Applied, a blank would be ours.
+_BLANKS = {
+    "Service": [
+        "spec.clusterIP",
+        "spec.clusterIPs",
+        "spec.healthCheckNodePort",
+        "spec.ports.nodePort",
+    ],
+    "PersistentVolumeClaim": ["spec.volumeName"],
+    "ServiceAccount": ["secrets", "imagePullSecrets"],
+    "MutatingWebhookConfiguration": ["webhooks.clientConfig.caBundle"],
+    "ValidatingWebhookConfiguration": ["webhooks.clientConfig.caBundle"],
+    "CustomResourceDefinition": ["spec.conversion.webhook.clientConfig.caBundle"],
+    "APIService": ["spec.caBundle"],
+}
+_ENCODED_NEWLINE = "Cg=="
+
+
+def check_depth(value: Any) -> None:
+    if depth_of(value) > DEEPEST + 1:
+        raise PlanError(f"the spec nests deeper than {DEEPEST} levels; flatten it")
+
+
+def tidy(body: Json, target: Resource, work: WorkLimit) -> Json:
+    """Returns a new object; `body` is not changed."""
+    tidied: Json = _cleaned(body, not target.custom, work)
+    tidied.pop("status", None)
+    if target.custom:
+        return tidied
+    for path in _BLANKS.get(target.kind, ()):
+        *parents, name = path.split(".")
+        for holder in _at(tidied, parents):
+            if not holder.get(name) or holder[name] == _ENCODED_NEWLINE:
+                holder.pop(name, None)
+    if target.kind == "Secret":
+        _fold_string_data(tidied)
+    elif target.kind == "ClusterRole" and tidied.get("aggregationRule"):
+        tidied.pop("rules", None)
+    return tidied
+
+
+def _cleaned(value: Json | list[Any], built_in: bool, work: WorkLimit) -> Any:
+    """A copy without null fields, which apply would refuse or own."""
+    if isinstance(value, list):
+        return [_cleaned(v, built_in, work) if isinstance(v, (dict, list)) else v for v in value]
+    result: Json = {}
+    for key, inner in value.items():
+        if built_in and key in _STRING_MAPS and isinstance(inner, dict):
+            result[key] = {name: "" if text is None else text for name, text in inner.items()}
+        elif isinstance(inner, (dict, list)):
+            result[key] = _cleaned(inner, built_in, work)
+        elif inner is not None:
+            result[key] = inner
+    # Pod specs turn up at any depth, in custom resources too.
+    if isinstance(result.get("containers"), list):
+        tidy_pod(result, built_in, work)
+    return result
+
+
+def _at(value: Any, path: list[str]) -> Iterator[Json]:
+    """The objects at a path, looking through lists."""
+    if isinstance(value, list):
+        for inner in value:
+            yield from _at(inner, path)
+    elif isinstance(value, dict):
+        yield from _at(value.get(path[0]), path[1:]) if path else [value]
+
+
+def _fold_string_data(secret: Json) -> None:
+    """Left as `stringData`, a key would stay in the member after the template dropped it."""
+    text, data = secret.pop("stringData", {}), secret.get("data", {})
+    if not (isinstance(text, dict) and isinstance(data, dict)):
+        raise PlanError("data and stringData must be maps")
+    for key, value in text.items():
+        if not isinstance(value, str):
+            raise PlanError(f"stringData.{key} is not a string; quote it")
+        secret["data"] = data
+        data[key] = base64.b64encode(value.encode()).decode()

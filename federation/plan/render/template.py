@@ -1,0 +1,218 @@
+"""From a template to the copy that one member should have."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from federation.api import markers
+from federation.api.federated import Spec, State
+from federation.objects import Json, Key, Resource
+from federation.plan.digest import digest
+from federation.plan.errors import PlanError
+from federation.plan.intents import Body, Hold
+from federation.plan.placement.selection import Site
+from federation.plan.render.merge import Schema
+from federation.plan.render.normalize import tidy
+from federation.plan.render.overrides import Overrides, Values, substitute, values_for, variables_in
+from federation.plan.render.work_limit import TooMuchWork, WorkLimit, steps_for
+from federation.plan.truncate import cut
+
+SchemaSource = Callable[[str, Resource], Schema | Hold]
+"""A type's schema in the named member, or why it is not at hand."""
+OutageSource = Callable[[str], Hold | None]
+"""Why the named member cannot be written to now, if it cannot."""
+
+LARGEST_COPY = 3 * 2**20
+"""An API server takes no larger request."""
+# Whatever its size, a rendering is sealed, hashed and handed to its members.
+_STEPS_PER_RENDERING = 50
+
+# A member's own tools write these; an exported template must not fight them.
+_NOT_OURS = {
+    markers.LAST_APPLIED,
+    markers.STAMP,
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+}
+# What an exported object may have there. It is not sent, so no member could report a typing error.
+_METADATA_FIELDS = {
+    *("name", "generateName", "namespace", "labels", "annotations", "finalizers"),
+    *("ownerReferences", "uid", "resourceVersion", "generation", "managedFields", "selfLink"),
+    *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "clusterName"),
+}
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class _NoSchema(Exception):
+    def __init__(self, hold: Hold) -> None:
+        self.hold = hold
+
+
+class _Variant(NamedTuple):
+    """All that a member's copy depends on, but for the member's schemas."""
+
+    chosen: tuple[int, ...]
+    values: Values
+
+
+class _Rendering(NamedTuple):
+    schemas: dict[Resource, Schema | Hold]
+    """Those that were asked for. The result is right for any member that has the same."""
+    result: Body | Hold
+
+
+class Renderer:
+    """Renders one resource for any member, doing shared work once."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        target: Resource,
+        key: Key,
+        uid: str,
+        schemas: SchemaSource,
+        shard: int | None = None,
+        work: WorkLimit | None = None,
+    ) -> None:
+        self._spec = spec
+        self._target = target
+        self._key = key
+        self._salt = uid.encode()
+        self._schemas = schemas
+        self._shard = shard
+        self._work = work or WorkLimit()
+        self._variables = variables_in(spec)
+        self._template_steps = _STEPS_PER_RENDERING + steps_for(spec.template)
+        self._renderings: dict[_Variant, list[_Rendering]] = {}
+        self._overrides: Overrides | Hold
+        try:
+            self._overrides = Overrides(spec.overrides or [])
+        except PlanError as error:
+            self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
+
+    def render_all(
+        self, sites: Sequence[Site], outage: OutageSource = lambda _: None
+    ) -> list[Body | Hold]:
+        """One result for each site. Past the limit on work, none of them gets a body."""
+        overrides = self._overrides
+        if isinstance(overrides, Hold):
+            return [overrides] * len(sites)
+        try:
+            self._work.spend(overrides.steps_to_choose(len(sites)))
+            variants = [self._variant(overrides, site, outage) for site in sites]
+            distinct = {variant for variant in variants if isinstance(variant, _Variant)}
+            self._work.check(sum(self._steps(overrides, variant) for variant in distinct))
+            return [
+                variant if isinstance(variant, Hold) else self._shared(overrides, variant, site)
+                for site, variant in zip(sites, variants, strict=True)
+            ]
+        except TooMuchWork as error:
+            return [_hold(State.COMPUTE_RESOURCE_FAILED, error)] * len(sites)
+
+    def _variant(self, overrides: Overrides, site: Site, outage: OutageSource) -> _Variant | Hold:
+        """A member that is down gets only the plain template, which costs nothing per member."""
+        chosen = overrides.chosen_for(site)
+        if (chosen or self._variables) and (hold := outage(site.lane)):
+            return hold
+        return _Variant(chosen, values_for(site, self._variables))
+
+    def _steps(self, overrides: Overrides, variant: _Variant) -> int:
+        return self._template_steps + overrides.steps(variant.chosen)
+
+    def _shared(self, overrides: Overrides, variant: _Variant, site: Site) -> Body | Hold:
+        renderings = self._renderings.setdefault(variant, [])
+        for schemas, result in renderings:
+            if all(self._schemas(site.lane, type_) == schemas[type_] for type_ in schemas):
+                return result
+        self._work.spend(self._steps(overrides, variant))
+        renderings.append(self._render(overrides, variant, site))
+        return renderings[-1].result
+
+    def _render(self, overrides: Overrides, variant: _Variant, site: Site) -> _Rendering:
+        asked: dict[Resource, Schema | Hold] = {}
+
+        def schema(body: Json) -> Schema:
+            resource = self._resource(body)
+            found = asked[resource] = asked.get(resource) or self._schemas(site.lane, resource)
+            if isinstance(found, Hold):
+                raise _NoSchema(found)
+            return found
+
+        failure = State.COMPUTE_RESOURCE_FAILED
+        try:
+            body = self._base()
+            failure = State.APPLY_OVERRIDES_FAILED
+            body = overrides.apply(body, variant.chosen, schema, self._work)
+            if self._variables:
+                body = substitute(body, variant.values, self._work)
+            failure = State.COMPUTE_RESOURCE_FAILED
+            return _Rendering(asked, self._seal(tidy(body, self._target, self._work)))
+        except PlanError as error:
+            return _Rendering(asked, _hold(failure, error))
+        except _NoSchema as missing:
+            return _Rendering(asked, missing.hold)
+
+    def _base(self) -> Json:
+        """Overrides may add to labels and annotations that the template leaves out."""
+        template = self._spec.template or {}
+        metadata = _map(template, "metadata")
+        present = {name: _map(metadata, name) for name in ("labels", "annotations")}
+        return {**template, "metadata": {**metadata, **present}}
+
+    def _resource(self, body: Json) -> Resource:
+        api_version = self._work.spend_on(str(body.get("apiVersion") or self._target.api_version))
+        group, _, version = api_version.rpartition("/")
+        if group != self._target.group or not version.replace("-", "").isalnum():
+            raise PlanError(f"apiVersion is not a version of {self._target.name}; correct it")
+        return self._target.at(version)
+
+    def _seal(self, body: Json) -> Body:
+        """Identity and markers are set last, so that nothing a user wrote can change them."""
+        resource = self._resource(body)
+        metadata = _map(body, "metadata")
+        if unknown := sorted(metadata.keys() - _METADATA_FIELDS):
+            raise PlanError(f"metadata has no field {unknown[0]!r}; correct or remove it")
+        body.pop("metadata", None)
+        body.update(apiVersion=resource.api_version, kind=resource.kind)
+        labels = {**_map(metadata, "labels"), markers.MANAGED: "true"}
+        labels.pop(markers.KUBEFED_MANAGED, None)
+        labels.pop(markers.SHARD, None)
+        if self._shard is not None:
+            labels[markers.SHARD] = str(self._shard)
+        annotations = {
+            name: value
+            for name, value in _map(metadata, "annotations").items()
+            if name not in _NOT_OURS
+        }
+        spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
+        initial_replicas = spec.pop("replicas", None) if self._spec.retain_replicas else None
+        self_deleting = resource.name == "jobs.batch" and "ttlSecondsAfterFinished" in spec
+        rest, marks = _canonical(body), _canonical([labels, annotations])
+        if len(rest) + len(marks) > LARGEST_COPY:
+            raise PlanError("the copy would be larger than 3 MiB, which no cluster takes; split it")
+        return Body(
+            resource,
+            self._key,
+            labels,
+            annotations,
+            rest,
+            # Salted, so that equal Secrets do not have equal stamps.
+            digest(self._salt, rest, marks),
+            sets_replicas="replicas" in spec,
+            scaled_to_zero=spec.get("replicas") == 0,
+            initial_replicas=initial_replicas,
+            runs_once=digest(self._salt, _canonical(spec.get("template"))) if self_deleting else "",
+        )
+
+
+def _hold(state: State, error: Exception) -> Hold:
+    """An error may quote a key of any length, and status repeats it for every member."""
+    return Hold(state, cut(str(error)))
+
+
+def _map(holder: Json, name: str) -> Json:
+    value = holder.get(name) or {}
+    if not isinstance(value, dict):
+        raise PlanError(f"the template's {name} must be a map")
+    return value
