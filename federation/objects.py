@@ -74,11 +74,11 @@ class Object(Wire):
         return self.metadata.namespace, self.metadata.name
 
     @property
-    def revision(self) -> int:
-        return revision_of(self.metadata.resource_version)
+    def numeric_version(self) -> int:
+        return numeric_version(self.metadata.resource_version)
 
 
-def revision_of(resource_version: str) -> int:
+def numeric_version(resource_version: str) -> int:
     """Orders the versions of one resource type. Zero where a server's versions are not numbers."""
     return int(resource_version) if resource_version.isdecimal() else 0
 
@@ -104,7 +104,7 @@ _BUILT_IN_GROUPS = {
 }
 
 
-class Resource(msgspec.Struct, frozen=True):
+class ResourceType(msgspec.Struct, frozen=True):
     """A collection that an API server may serve."""
 
     group: str
@@ -127,7 +127,7 @@ class Resource(msgspec.Struct, frozen=True):
         """Whether a CRD may define it. Kubernetes' oldest groups have no dot."""
         return "." in self.group and self.group not in _BUILT_IN_GROUPS
 
-    def at(self, version: str) -> "Resource":
+    def at(self, version: str) -> "ResourceType":
         return self if version == self.version else msgspec.structs.replace(self, version=version)
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
@@ -145,10 +145,10 @@ def _segment(text: str) -> str:
     return "/" + quote(text, safe="")
 
 
-CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
-CRDS = Resource(
+CONFIG_MAPS = ResourceType("", "v1", "configmaps", "ConfigMap")
+CRDS = ResourceType(
     "apiextensions.k8s.io", "v1", "customresourcedefinitions", "CustomResourceDefinition", False
 )
-EVENTS = Resource("", "v1", "events", "Event")
-NAMESPACES = Resource("", "v1", "namespaces", "Namespace", False)
-SECRETS = Resource("", "v1", "secrets", "Secret")
+EVENTS = ResourceType("", "v1", "events", "Event")
+NAMESPACES = ResourceType("", "v1", "namespaces", "Namespace", False)
+SECRETS = ResourceType("", "v1", "secrets", "Secret")

@@ -20,7 +20,7 @@ from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY
 from federation.kube.errors import ApiError
 from federation.member.failures import describe
-from federation.objects import CRDS, NAMESPACES, SECRETS, Json, Resource
+from federation.objects import CRDS, NAMESPACES, SECRETS, Json, ResourceType
 
 MANAGER = "federation-apply"
 _ATTEMPTS = 10
@@ -29,7 +29,7 @@ _ATTEMPTS = 10
 @dataclass(frozen=True)
 class Step:
     entry: Entry
-    resource: Resource
+    resource: ResourceType
     outcome: Outcome | Literal["exists"]
     """An object that exists is left as it is, however it differs."""
     live: Json | None = None
@@ -169,17 +169,17 @@ class Applier:
             await self._apply(entry, resource, version | uid)
 
     async def _apply(
-        self, entry: Entry, resource: Resource, preconditions: Json, **params: str
+        self, entry: Entry, type_: ResourceType, preconditions: Json, **params: str
     ) -> Json:
         key = entry.namespace, entry.name
         body = entry.body | {"metadata": entry.body["metadata"] | preconditions}
-        raw = await self._client.apply(resource, key, body, MANAGER, True, params)
+        raw = await self._client.apply(type_, key, body, MANAGER, True, params)
         return msgspec.json.decode(raw, type=Json)
 
 
-def _explain(error: ApiError, resource: Resource) -> str:
+def _explain(error: ApiError, type_: ResourceType) -> str:
     """A server's words about a Secret may quote it."""
-    secret = resource.kind.endswith("Secret") and error.code not in (401, 404)
+    secret = type_.kind.endswith("Secret") and error.code not in (401, 404)
     return describe(error, SECRETS) if secret else advice(error)
 
 

@@ -17,7 +17,7 @@ from federation.admin.scene import Scene, ailment
 from federation.admin.signals import cancelled_on_termination
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
-from federation.api.federated import ClusterEntry, State
+from federation.api.federated import MemberStatus, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
@@ -40,7 +40,7 @@ class Tie:
     """One resource in one member: what its status says, and what the plan wants."""
 
     found: Found
-    entry: ClusterEntry
+    entry: MemberStatus
     intent: Intent
 
     @property
@@ -90,7 +90,7 @@ def held_set(cluster: Cluster, ties: list[Tie]) -> list[Tie] | None:
 def lane_of(scene: Scene, name: str) -> str:
     """The name under which a ready member is served."""
     scene.member(name)
-    lane = scene.sites()[name].lane
+    lane = scene.sites()[name].served_as
     if not (cluster := scene.member(lane)).status.ready:
         raise UserError(f"{name} is not ready ({ailment(cluster)}); bring it back first")
     return lane

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from federation.objects import Resource
+from federation.objects import ResourceType
 
 Outcome = Literal["created", "configured", "unchanged", "deleted"]
 
@@ -26,6 +26,6 @@ class Changes:
     warnings: list[str] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
 
-    def add(self, resource: Resource, name: str, outcome: Outcome) -> None:
-        kind = f"{resource.kind.lower()}.{resource.group}".rstrip(".")
+    def add(self, type_: ResourceType, name: str, outcome: Outcome) -> None:
+        kind = f"{type_.kind.lower()}.{type_.group}".rstrip(".")
         self.outcomes[f"{kind}/{name}"] = outcome

@@ -12,7 +12,7 @@ from federation.api.typeconfig import TYPE_CONFIGS
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
-from federation.objects import CRDS, Json, Object, Resource
+from federation.objects import CRDS, Json, Object, ResourceType
 from federation.plan.truncate import some_of
 
 _SERVING_SECONDS = 60
@@ -49,11 +49,11 @@ async def read_crd(client: Client, name: str) -> Json | None:
     return await client.read(CRDS, ("", name), Json)
 
 
-def resource_of(crd: Json) -> Resource:
+def resource_of(crd: Json) -> ResourceType:
     spec, names = crd["spec"], crd["spec"]["names"]
     version = max(spec["versions"], key=lambda each: each["served"])["name"]
     namespaced = spec["scope"] == "Namespaced"
-    return Resource(spec["group"], version, names["plural"], names["kind"], namespaced)
+    return ResourceType(spec["group"], version, names["plural"], names["kind"], namespaced)
 
 
 def is_federated(crd: Json) -> bool:
@@ -85,9 +85,9 @@ def _is_current(live: Json | None, crd: Json) -> bool:
 def _without_taken_short_names(crds: list[Json], discovery: Discovery) -> list[Json]:
     """A server does not serve a CRD that shares any name with another of its group."""
     owners = {
-        (served.resource.group, word): name
+        (served.type.group, word): name
         for name, served in discovery.types.items()
-        for word in (served.resource.plural, served.singular, *served.short_names)
+        for word in (served.type.plural, served.singular, *served.short_names)
     }
     result = []
     for crd in crds:

@@ -25,7 +25,7 @@ from federation.api.typeconfig import (
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
-from federation.objects import Json, Resource, Wire
+from federation.objects import Json, ResourceType, Wire
 from federation.plan.truncate import some_of
 
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
@@ -84,10 +84,10 @@ async def resolve(
     definitions = {}
     for directive in directives:
         served = lookup.find_type(directive.name, found.everywhere)
-        name = served.resource.name
+        name = served.type.name
         config = _configure(host, served, directive, configs.get(name))
         definitions[name] = Definition(config, served.short_names)
-        if lacking := found.lacking(config.spec.target_type.resource):
+        if lacking := found.lacking(config.target):
             version = config.spec.target_type.version
             changes.notes.append(f"{name} is not served at {version} in {some_of(sorted(lacking))}")
     return list(definitions.values())
@@ -109,7 +109,7 @@ class _Search:
         matches = lookup.matching(directive.name, everywhere)
         return any(not version or version in everywhere.types[m.name].versions for m in matches)
 
-    def lacking(self, target: Resource) -> list[str]:
+    def lacking(self, target: ResourceType) -> list[str]:
         return [
             member
             for member, discovery in self.members.items()
@@ -140,7 +140,7 @@ async def _search(host: Host, directives: Sequence[Directive], plugins: Collecti
 def _configure(
     host: Host, served: ServedType, directive: Directive, live: TypeConfig | None
 ) -> TypeConfig:
-    target, choices = served.resource, directive.choices
+    target, choices = served.type, directive.choices
     if missing := {*SYNC_VERBS} - {*served.verbs}:
         raise UserError(
             f"{target.name} cannot be federated: its API has no {some_of(sorted(missing))}"

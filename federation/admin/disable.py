@@ -10,7 +10,7 @@ from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
-from federation.objects import CRDS, NAMESPACES, Object, Resource
+from federation.objects import CRDS, NAMESPACES, Object, ResourceType
 from federation.plan.truncate import some_of
 
 
@@ -28,8 +28,8 @@ async def disable(
             raise
         changes.notes.append(f"{name} is not enabled")
     else:
-        served = discovery.types.get(config.spec.federated_type.resource.name)
-        federated = served.resource if served else None
+        served = discovery.types.get(config.federated.name)
+        federated = served.type if served else None
 
     resources = await client.list_all(federated, Object, accept=METADATA_LIST) if federated else []
     if federated and delete_crd:
@@ -55,7 +55,7 @@ async def disable(
         changes.warnings.append("no namespaced type propagates until namespaces are enabled again")
 
 
-def _leftover(name: str, group: str, discovery: Discovery) -> Resource | None:
+def _leftover(name: str, group: str, discovery: Discovery) -> ResourceType | None:
     """The federated type that an earlier `disable` left for this target."""
     word = name.partition(".")[0]
     for guess in (f"federated{word}", f"f{word}", word):
@@ -65,7 +65,7 @@ def _leftover(name: str, group: str, discovery: Discovery) -> Resource | None:
 
 
 async def _check_unused(
-    host: Host, federated: Resource, resources: list[Object], config: TypeConfig | None
+    host: Host, federated: ResourceType, resources: list[Object], config: TypeConfig | None
 ) -> None:
     crd = await read_crd(host.client, federated.name)
     if not (crd and is_federated(crd)):
@@ -76,9 +76,7 @@ async def _check_unused(
             "their copies, after `federation orphaning-deletion enable`), or leave out --delete-crd"
         )
     for other in await host.client.list_all(TYPE_CONFIGS, TypeConfig):
-        if other.spec.federated_type.resource.name == federated.name and not (
-            config and other.key == config.key
-        ):
+        if other.federated.name == federated.name and not (config and other.key == config.key):
             raise UserError(
                 f"{federated.name} also serves the type config {'/'.join(other.key)}; "
                 "leave out --delete-crd"

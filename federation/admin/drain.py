@@ -22,7 +22,7 @@ from federation.objects import Object
 from federation.plan.copy.contents import is_container
 from federation.plan.copy.volumes import may_hold_data
 from federation.plan.decision import Decision
-from federation.plan.inputs import Moment
+from federation.plan.inputs import HostSnapshot
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
 from federation.plan.truncate import some_of
@@ -83,7 +83,9 @@ async def undo(host: Host, name: str, dry_run: bool) -> bool:
     await scene.feed.load()
     scene.member(name)
     sites = scene.sites()
-    drained = [s.name for s in sites.values() if s.lane == sites[name].lane and s.draining]
+    drained = [
+        s.name for s in sites.values() if s.served_as == sites[name].served_as and s.draining
+    ]
     patch = {"metadata": {"annotations": {markers.DRAIN: None}}}
     for each in () if dry_run else drained:
         await host.client.patch(CLUSTERS, scene.member(each).key, patch)
@@ -144,8 +146,8 @@ def _drainable(scene: Scene, name: str) -> str:
 
 def _fates(scene: Scene, lane: str) -> list[Fate]:
     now = scene.moment()
-    draining = msgspec.structs.replace(now.sites[lane], draining=True)
-    after = replace(now, sites={**now.sites, lane: draining})
+    draining = msgspec.structs.replace(now.clusters[lane], draining=True)
+    after = replace(now, clusters={**now.clusters, lane: draining})
     fates = []
     for found in scene.feed.resources():
         entry = found.entry(lane)
@@ -174,7 +176,7 @@ def _is_going(tie: Tie) -> bool:
     return isinstance(tie.intent, Release) or (isinstance(tie.intent, Remove) and not stuck)
 
 
-def _staying(moment: Moment, tie: Tie) -> Fate:
+def _staying(moment: HostSnapshot, tie: Tie) -> Fate:
     if isinstance(tie.intent, Hold):
         return _fate(tie.found, tie.found.decide(moment), tie.entry.name)
     return Fate(tie.found, "keep", tie.state)

@@ -16,7 +16,7 @@ from federation.api.typeconfig import (
 from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY, Client
 from federation.kube.errors import ApiError
-from federation.objects import NAMESPACES, Json, Resource
+from federation.objects import NAMESPACES, Json, ResourceType
 
 
 async def enable(host: Host, definitions: Sequence[Definition], changes: Changes) -> None:
@@ -41,28 +41,28 @@ async def _unblock_deleted_crd(
     client: Client, config: TypeConfig, live: Collection[str], changes: Changes
 ) -> None:
     """Only a type config tells a newly started controller to let go of the CRD's resources."""
-    crd = await read_crd(client, config.spec.federated_type.resource.name)
+    crd = await read_crd(client, config.federated.name)
     deleted = crd and is_federated(crd) and crd["metadata"].get("deletionTimestamp")
     if deleted and config.metadata.name not in live:
         await create_type_config(client, config, None, changes)
 
 
-def fits_one_namespace(target: Resource) -> bool:
+def fits_one_namespace(target: ResourceType) -> bool:
     return target.namespaced or target.name == NAMESPACES.name
 
 
 def check_compatible(
     wanted: Sequence[TypeConfig], live: dict[str, TypeConfig], namespace_scoped: bool
 ) -> None:
-    users = {config.spec.federated_type.resource.name: name for name, config in live.items()}
+    users = {config.federated.name: name for name, config in live.items()}
     for config in wanted:
-        name, federated = config.metadata.name, config.spec.federated_type.resource
-        if namespace_scoped and not fits_one_namespace(config.spec.target_type.resource):
+        name, federated = config.metadata.name, config.federated
+        if namespace_scoped and not fits_one_namespace(config.target):
             raise UserError(
                 f"{name} is cluster-scoped, and this control plane manages one namespace; "
                 "federate it from a control plane of scope Cluster"
             )
-        if name in live and (old := live[name].spec.federated_type.resource) != federated:
+        if name in live and (old := live[name].federated) != federated:
             raise UserError(
                 f"{name} is already federated as {old.kind} in {old.api_version}; "
                 f"to change that, first run `federation disable {name}`"
@@ -110,7 +110,7 @@ async def drop_finalizer(client: Client, config: TypeConfig) -> None:
                 raise
 
 
-async def create(client: Client, resource: Resource, body: Json, changes: Changes) -> None:
+async def create(client: Client, type_: ResourceType, body: Json, changes: Changes) -> None:
     """Leaves alone an object that someone else made meanwhile."""
     metadata = body["metadata"]
     key = metadata.get("namespace", ""), metadata["name"]
@@ -118,10 +118,10 @@ async def create(client: Client, resource: Resource, body: Json, changes: Change
         # A server stalls each POST to a new CRD for two seconds, but not a create-only apply.
         body = body | {"metadata": metadata | CREATE_ONLY}
         try:
-            await client.apply(resource, key, body, FIELD_MANAGER)
+            await client.apply(type_, key, body, FIELD_MANAGER)
         except ApiError as error:
             if error.code != 409:
                 raise
-            changes.add(resource, key[1], "unchanged")
+            changes.add(type_, key[1], "unchanged")
             return
-    changes.add(resource, key[1], "created")
+    changes.add(type_, key[1], "created")

@@ -90,7 +90,7 @@ async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
     )
     types = None
     if record.grant == "enabled-types":
-        types = [each.spec.target_type.resource for each in await host.type_configs()]
+        types = [each.target for each in await host.type_configs()]
 
     only = _only_namespace(options.grant_namespace, existing, config)
     within = namespace if config.spec.scope == "Namespaced" else only

@@ -18,16 +18,16 @@ import msgspec
 
 from federation.admin.host import Host
 from federation.admin.naming import Selection
-from federation.api.federated import ClusterEntry, Condition, Federated, Reason, Status
+from federation.api.federated import Condition, Federated, MemberStatus, Reason, Status
 from federation.api.typeconfig import TypeConfig
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import wait_for
 from federation.kube.watch import Query
-from federation.objects import Object, Resource
+from federation.objects import Object, ResourceType
 from federation.plan.decide import decide
 from federation.plan.decision import Decision
-from federation.plan.inputs import Moment
+from federation.plan.inputs import HostSnapshot
 from federation.plan.status import PAUSED, PROPAGATION
 
 T = TypeVar("T", bound=Object)
@@ -47,8 +47,8 @@ class Found:
         return self.resource.read_status()
 
     @property
-    def target(self) -> Resource:
-        return self.config.spec.target_type.resource
+    def target(self) -> ResourceType:
+        return self.config.target
 
     @property
     def name(self) -> str:
@@ -72,10 +72,10 @@ class Found:
         found = self.status.condition(PROPAGATION)
         return found if found and found.reason not in ("", Reason.CHECK_CLUSTERS) else None
 
-    def decide(self, moment: Moment) -> Decision:
-        return decide(self.resource, moment.situation(self.config, self.resource))
+    def decide(self, moment: HostSnapshot) -> Decision:
+        return decide(self.resource, moment.input_for(self.config, self.resource))
 
-    def entry(self, member: str) -> ClusterEntry | None:
+    def entry(self, member: str) -> MemberStatus | None:
         return next((entry for entry in self.status.clusters if entry.name == member), None)
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from federation.clusters.tokens import SERVICE_ACCOUNTS
 from federation.kube.client import METADATA, Client
-from federation.objects import NAMESPACES, SECRETS, Json, Key, Object, Resource
+from federation.objects import NAMESPACES, SECRETS, Json, Key, Object, ResourceType
 
 _RBAC = "rbac.authorization.k8s.io"
-ROLES = Resource(_RBAC, "v1", "roles", "Role")
-ROLE_BINDINGS = Resource(_RBAC, "v1", "rolebindings", "RoleBinding")
-CLUSTER_ROLES = Resource(_RBAC, "v1", "clusterroles", "ClusterRole", False)
-CLUSTER_ROLE_BINDINGS = Resource(_RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", False)
+ROLES = ResourceType(_RBAC, "v1", "roles", "Role")
+ROLE_BINDINGS = ResourceType(_RBAC, "v1", "rolebindings", "RoleBinding")
+CLUSTER_ROLES = ResourceType(_RBAC, "v1", "clusterroles", "ClusterRole", False)
+CLUSTER_ROLE_BINDINGS = ResourceType(
+    _RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", False
+)
 
 _PREFIX = "kubefed-controller-manager"
 SYNC_VERBS = ["get", "list", "watch", "create", "patch", "delete"]
@@ -21,7 +23,7 @@ _URLS = ["/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*", "/openapi
 
 @dataclass(frozen=True)
 class Ref:
-    resource: Resource
+    resource: ResourceType
     key: Key
 
     def __str__(self) -> str:
@@ -64,7 +66,7 @@ class Account:
         return Ref(SECRETS, (self.namespace, self.name))
 
     def manifests(
-        self, within: str, types: Sequence[Resource] | None, renewable: bool
+        self, within: str, types: Sequence[ResourceType] | None, renewable: bool
     ) -> dict[Ref, Json]:
         """In the order to apply them. The rights end at the namespace and the types, if given."""
         found = {ref: ref.manifest() for ref in (self.home, self.service_account)}
@@ -130,7 +132,7 @@ def _role_and_binding(key: Key) -> tuple[Ref, Ref]:
     return Ref(role, key), Ref(binding, key)
 
 
-def _rules_for(types: Iterable[Resource], within: str) -> list[Json]:
+def _rules_for(types: Iterable[ResourceType], within: str) -> list[Json]:
     usable = [target for target in types if target.namespaced or not within]
     rules = [_rule(target.group, target.plural, SYNC_VERBS) for target in usable]
     rules.append(_rule("", "namespaces", ["get"], within or "kube-system"))  # Its identity.

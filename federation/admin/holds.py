@@ -11,7 +11,7 @@ from federation.admin.parallel import in_parallel
 from federation.admin.signals import cancelled_on_termination
 from federation.admin.switches import annotate
 from federation.api import markers
-from federation.api.federated import Cause, ClusterEntry, Federated, RemovalHold, State
+from federation.api.federated import Cause, Federated, MemberStatus, RemovalHold, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.plan.holds import way_back
@@ -22,7 +22,7 @@ class Held:
     """One copy that waits for approval."""
 
     found: Found
-    entry: ClusterEntry
+    entry: MemberStatus
     hold: RemovalHold
 
     @property
@@ -133,7 +133,7 @@ async def keep(
 
 async def _mark(host: Host, found: Found, name: str, value: str | None) -> str:
     """Returns why the user may not. One such resource does not stop the others."""
-    resource = found.config.spec.federated_type.resource
+    resource = found.config.federated
     try:
         await annotate(host, resource, found.resource, {name: value}, dry_run=False)
     except ApiError as error:

@@ -16,7 +16,7 @@ from federation.errors import UserError
 from federation.kube import kubeconfig
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError, Unreachable
-from federation.objects import Resource
+from federation.objects import ResourceType
 
 T = TypeVar("T")
 
@@ -52,10 +52,10 @@ class Host:
     async def type_configs(self) -> list[TypeConfig]:
         return await self.client.list_all(TYPE_CONFIGS, TypeConfig, self.system_namespace)
 
-    async def listed(self, resource: Resource, as_: type[T], namespace: str = "") -> list[T]:
+    async def listed(self, type_: ResourceType, as_: type[T], namespace: str = "") -> list[T]:
         """Empty if the type is not installed."""
         try:
-            return await self.client.list_all(resource, as_, namespace)
+            return await self.client.list_all(type_, as_, namespace)
         except ApiError as error:
             if error.missing_type:
                 return []

@@ -102,7 +102,7 @@ async def _disabled_under_kubefed(host: Host, configs: dict[str, TypeConfig]) ->
     disabled = set()
     for target in DEFAULT_TYPES:
         if target.name not in configs:
-            federated = type_config_for(target).spec.federated_type.resource
+            federated = type_config_for(target).federated
             crd = await read_crd(host.client, federated.name)
             if crd and not is_ours(crd):
                 disabled.add(target.name)
@@ -143,7 +143,7 @@ def _default_types(
         definition
         for definition in _defaults(host)
         if definition.config.metadata.name not in disabled
-        and (scope == "Cluster" or fits_one_namespace(definition.config.spec.target_type.resource))
+        and (scope == "Cluster" or fits_one_namespace(definition.config.target))
     ]
 
 

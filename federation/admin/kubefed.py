@@ -6,16 +6,16 @@ from datetime import UTC, datetime, timedelta
 from msgspec import field
 
 from federation.admin.changes import Changes, Obstacle
+from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.lease import Claim, InAnnotation, Lock
-from federation.manager.leadership import HOLDER_PREFIX, KUBEFED_LOCK_NAME
-from federation.objects import CONFIG_MAPS, Object, Resource, Wire
+from federation.objects import CONFIG_MAPS, Object, ResourceType, Wire
 
-_DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
-_LOCK_KINDS = (CONFIG_MAPS, Resource("", "v1", "endpoints", "Endpoints"))
+_DEPLOYMENTS = ResourceType("apps", "v1", "deployments", "Deployment")
+_LOCK_KINDS = (CONFIG_MAPS, ResourceType("", "v1", "endpoints", "Endpoints"))
 _WEBHOOK_KINDS = [
-    Resource("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind, False)
+    ResourceType("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind, False)
     for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 ]
 _CONTROLLER_SELECTOR = {"labelSelector": "kubefed-control-plane=controller-manager"}

@@ -12,16 +12,16 @@ from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import TypeConfig
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType
-from federation.objects import Resource
+from federation.objects import ResourceType
 
 
 class NotFound(UserError):
     """No type goes by the name."""
 
 
-def matching(name: str, discovery: Discovery) -> list[Resource]:
+def matching(name: str, discovery: Discovery) -> list[ResourceType]:
     """What the name may mean in one cluster. More than one: it is ambiguous."""
-    return [served.resource for served in _best(name, discovery.types.values())]
+    return [served.type for served in _best(name, discovery.types.values())]
 
 
 def find_type(name: str, discovery: Discovery) -> ServedType:
@@ -49,7 +49,7 @@ def union(discoveries: Iterable[Discovery]) -> Discovery:
             first = merged.types.get(name, served)
             merged.types[name] = replace(
                 first,
-                resource=first.resource.at(max(votes, key=votes.count)),
+                type=first.type.at(max(votes, key=votes.count)),
                 versions=list(dict.fromkeys(votes)),
                 short_names=list(dict.fromkeys(first.short_names + served.short_names)),
             )
@@ -67,7 +67,7 @@ def find_type_config(
     types: list[ServedType] = []
     owners: dict[str, TypeConfig] = {}
     for config in configs:
-        target, federated = config.spec.target_type.resource, config.spec.federated_type.resource
+        target, federated = config.target, config.federated
         known = discovery.types.get(federated.name) if discovery else None
         served = discovery.types.get(target.name) if discovery else None
         own = served.short_names if served else short_names.get(target.name, ())
@@ -82,7 +82,7 @@ def find_type_config(
         raise NotFound(
             f"type {name!r} is not enabled; {hint or 'see `kubectl get federatedtypeconfigs -A`'}"
         )
-    return owners[_only(name, found).resource.name]
+    return owners[_only(name, found).type.name]
 
 
 def _best(name: str, types: Iterable[ServedType]) -> list[ServedType]:
@@ -90,7 +90,7 @@ def _best(name: str, types: Iterable[ServedType]) -> list[ServedType]:
     word, dot, qualifier = name.lower().partition(".")
     by_rank: dict[tuple[bool, bool], list[ServedType]] = {}
     for served in types:
-        resource = served.resource
+        resource = served.type
         full = word in (resource.plural, resource.kind.lower(), served.singular)
         if not word or not (full or word in served.short_names):
             continue
@@ -98,14 +98,14 @@ def _best(name: str, types: Iterable[ServedType]) -> list[ServedType]:
             version, _, group = qualifier.partition(".")
             if group != resource.group or version not in served.versions:
                 continue
-            served = replace(served, resource=resource.at(version))
+            served = replace(served, type=resource.at(version))
         by_rank.setdefault((full, not resource.group), []).append(served)
     return by_rank[max(by_rank)] if by_rank else []
 
 
 def _only(name: str, found: list[ServedType]) -> ServedType:
     if len(found) > 1:
-        choices = ", ".join(sorted(served.resource.name for served in found))
+        choices = ", ".join(sorted(served.type.name for served in found))
         raise UserError(f"type {name!r} is ambiguous; choose one of {choices}")
     return found[0]
 

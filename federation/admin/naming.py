@@ -14,7 +14,7 @@ from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.kube.watch import Query
-from federation.objects import NAMESPACES, Resource
+from federation.objects import NAMESPACES, ResourceType
 from federation.plan.names import is_namespace
 
 
@@ -32,11 +32,11 @@ class Selection:
         selectors = {"labelSelector": self.labels} if self.labels else {}
         if self.name:
             selectors["fieldSelector"] = by_name(self.name)
-        return Query(self.config.spec.federated_type.resource, self.namespace, selectors)
+        return Query(self.config.federated, self.namespace, selectors)
 
     @property
     def missing(self) -> UserError:
-        resource = self.config.spec.federated_type.resource
+        resource = self.config.federated
         place = f" in namespace {self.namespace}" if resource.namespaced else ""
         return UserError(f"there is no {resource.kind} {self.name!r}{place}; check the name and -n")
 
@@ -76,12 +76,12 @@ async def select(
         return [
             Selection(config, within, "", labels)
             for config in configs
-            if not within or config.spec.federated_type.resource.namespaced
+            if not within or config.federated.namespaced
         ]
     selections = []
     for kind, name in pairs:
         config = _config_for(kind, configs, discovery)
-        at_home = name and not namespace and is_namespace(config.spec.target_type.resource)
+        at_home = name and not namespace and is_namespace(config.target)
         selections.append(Selection(config, name if at_home else within, name, labels))
     return selections
 
@@ -95,9 +95,9 @@ async def select_one(host: Host, type_: str, name: str, namespace: str | None) -
 
 async def locate(
     host: Host, type_: str, name: str, namespace: str | None
-) -> tuple[Resource, Federated]:
+) -> tuple[ResourceType, Federated]:
     selection = await select_one(host, type_, name, namespace)
-    resource = selection.query.resource
+    resource = selection.query.type
     if found := await host.client.read(resource, (selection.namespace, name), Federated):
         return resource, found
     raise selection.missing
@@ -109,11 +109,11 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
     Where its type config is gone, or a tenant may not read it, one without a uid stands in.
     """
     stored, discovery = await asyncio.gather(_type_configs(host), discover(host.client))
-    configs = {config.spec.federated_type.resource.name: config for config in stored or ()}
+    configs = {config.federated.name: config for config in stored or ()}
     for name, served in discovery.types.items():
-        federated = CATEGORY in served.categories or served.resource.group == FEDERATED_GROUP
+        federated = CATEGORY in served.categories or served.type.group == FEDERATED_GROUP
         if federated and name not in configs:
-            configs[name] = _stand_in(served.resource, enabled=stored is None)
+            configs[name] = _stand_in(served.type, enabled=stored is None)
     return sorted(configs.values(), key=lambda config: config.spec.target_type.kind), discovery
 
 
@@ -144,12 +144,12 @@ async def _type_configs(host: Host) -> list[TypeConfig] | None:
         raise
 
 
-def _stand_in(federated: Resource, enabled: bool) -> TypeConfig:
+def _stand_in(federated: ResourceType, enabled: bool) -> TypeConfig:
     """The target's group is not known."""
     plural = federated.plural.removeprefix("federated")
     kind = federated.kind.removeprefix("Federated")
     namespaced = federated.namespaced and plural != NAMESPACES.plural
-    config = type_config_for(Resource("", "v1", plural, kind, namespaced))
+    config = type_config_for(ResourceType("", "v1", plural, kind, namespaced))
     config.spec.federated_type = TypeRef.to(federated)
     config.spec.propagation = "Enabled" if enabled else "Disabled"
     return config

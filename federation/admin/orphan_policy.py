@@ -7,13 +7,15 @@ from federation.admin.changes import Changes
 from federation.api import markers
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
-from federation.objects import Json, Resource
+from federation.objects import Json, ResourceType
 
 NAME = "orphan.federation.k8s.io"
 
 _GROUP = "admissionregistration.k8s.io"
-POLICIES = Resource(_GROUP, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False)
-BINDINGS = Resource(
+POLICIES = ResourceType(
+    _GROUP, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False
+)
+BINDINGS = ResourceType(
     _GROUP, "v1", "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding", False
 )
 
@@ -59,12 +61,12 @@ async def ensure_orphan_policy(client: Client, changes: Changes) -> None:
             raise
 
 
-async def _ensure(client: Client, resource: Resource, spec: Json, changes: Changes) -> None:
-    live = await client.read(resource, ("", NAME), Json)
+async def _ensure(client: Client, type_: ResourceType, spec: Json, changes: Changes) -> None:
+    live = await client.read(type_, ("", NAME), Json)
     if live and live["spec"] | spec == live["spec"]:
-        return changes.add(resource, NAME, "unchanged")
+        return changes.add(type_, NAME, "unchanged")
     if not changes.dry_run:
-        header = {"apiVersion": resource.api_version, "kind": resource.kind}
+        header = {"apiVersion": type_.api_version, "kind": type_.kind}
         body = header | {"metadata": {"name": NAME}, "spec": spec}
-        await client.apply(resource, ("", NAME), body, markers.FIELD_MANAGER, force=True)
-    changes.add(resource, NAME, "configured" if live else "created")
+        await client.apply(type_, ("", NAME), body, markers.FIELD_MANAGER, force=True)
+    changes.add(type_, NAME, "configured" if live else "created")

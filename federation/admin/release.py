@@ -9,8 +9,8 @@ from federation.api import markers
 from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
-from federation.objects import Resource
-from federation.plan.copy.observed import Copy, Live, is_ours, observe, release_patch
+from federation.objects import ResourceType
+from federation.plan.copy.observed import Copy, LiveObject, is_ours, observe, release_patch
 
 
 @dataclass
@@ -28,17 +28,19 @@ async def release_all(
     selector = {"labelSelector": markers.MANAGED_SELECTOR}
     result = Released()
 
-    async def release(resource: Resource, copy: Copy) -> None:
+    async def release(type_: ResourceType, copy: Copy) -> None:
         try:
-            await _release(member, resource, copy, identity)
+            await _release(member, type_, copy, identity)
         except ApiError:
-            result.refused.add(resource.name)
+            result.refused.add(type_.name)
 
-    for resource in (served[name].resource for name in targets if name in served):
+    for resource in (served[name].type for name in targets if name in served):
         if namespace and not resource.namespaced:
             continue
         try:
-            labelled = await member.list_all(resource, Live, namespace, selector, METADATA_LIST)
+            labelled = await member.list_all(
+                resource, LiveObject, namespace, selector, METADATA_LIST
+            )
         except ApiError:
             result.refused.add(resource.name)
             continue
@@ -49,14 +51,14 @@ async def release_all(
     return result
 
 
-async def _release(member: Client, resource: Resource, copy: Copy, identity: str) -> None:
+async def _release(member: Client, type_: ResourceType, copy: Copy, identity: str) -> None:
     while is_ours(copy, identity):
         try:
-            await member.patch(resource, copy.key, release_patch(copy), accept=METADATA)
+            await member.patch(type_, copy.key, release_patch(copy), accept=METADATA)
             return
         except ApiError as error:
             if error.code not in (404, 409):
                 raise
-        if not (fresh := await member.read(resource, copy.key, Live, METADATA)):
+        if not (fresh := await member.read(type_, copy.key, LiveObject, METADATA)):
             return
         copy = observe(fresh)

@@ -77,7 +77,7 @@ async def undo(host: Host, found: Found, wanted: int, dry_run: bool) -> int:
     """Returns the revision that the members will run."""
     state = _require_current(found)
     number = undo_target(state, wanted)
-    type_ = found.config.spec.federated_type.resource
+    type_ = found.config.federated
     await annotate(
         host, type_, found.resource, {markers.UNDO: f"{state.revision}:{number}"}, dry_run
     )
@@ -102,7 +102,7 @@ async def promote(
     if (index := next(named, None) if name else holding_up(state, unready)) is None:
         names = some_of([wave.name for wave in waves.values()])
         raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
-    type_ = found.config.spec.federated_type.resource
+    type_ = found.config.federated
     await annotate(host, type_, found.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
     return state.target, waves[index]
 

@@ -12,18 +12,18 @@ from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.federated import Federated
+from federation.api.markers import HOLDER_PREFIX
 from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.settings import Settings
 from federation.errors import UserError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Lock
 from federation.kube.watch import Query
-from federation.manager.leadership import HOLDER_PREFIX
-from federation.plan.inputs import Moment
+from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 from federation.plan.placement.clusters import as_reported
-from federation.plan.placement.explain import Verdict, explain
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.explain import Explanation, explain
+from federation.plan.placement.selection import Clusters
 
 
 class Scene:
@@ -49,9 +49,9 @@ class Scene:
         """Adds the rest of what `moment` needs. Call it before the feed starts."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
-            self.feed.add(Query(config.spec.federated_type.resource, home), Federated, True)
+            self.feed.add(Query(config.federated, home), Federated, True)
             for config in configs
-            if is_namespace(config.spec.target_type.resource)
+            if is_namespace(config.target)
             for home in self._homes
         ]
         self._preferences = [
@@ -101,17 +101,17 @@ class Scene:
         )
         return [lock for lock in ours if seconds_left(lock.spec) > 0]
 
-    def sites(self) -> Sites:
+    def sites(self) -> Clusters:
         return as_reported((self.members or {}).values())
 
-    def moment(self) -> Moment:
+    def moment(self) -> HostSnapshot:
         clusters = (self.members or {}).values()
         namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
-        return Moment.of(self.settings, clusters, namespaces, preferences)
+        return HostSnapshot.of(self.settings, clusters, namespaces, preferences)
 
-    def verdicts(self, found: Found) -> dict[str, Verdict]:
+    def verdicts(self, found: Found) -> dict[str, Explanation]:
         """Why each member is or is not selected. Empty where that cannot be told."""
-        situation = self.moment().situation(found.config, found.resource)
+        situation = self.moment().input_for(found.config, found.resource)
         return explain(found.resource, situation) if self.plannable and not self.unmanaged else {}
 
 

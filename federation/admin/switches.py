@@ -7,25 +7,25 @@ from federation.api.config import CONFIGS
 from federation.api.federated import Federated
 from federation.errors import UserError
 from federation.kube.client import METADATA
-from federation.objects import Json, Object, Resource
+from federation.objects import Json, Object, ResourceType
 
 
-async def pause(host: Host, resource: Resource, found: Object, dry_run: bool) -> bool:
+async def pause(host: Host, type_: ResourceType, found: Object, dry_run: bool) -> bool:
     """Returns whether that changed anything, as `resume` does."""
     if markers.is_set(found.metadata.annotations, markers.PAUSED):
         return False
-    await annotate(host, resource, found, {markers.PAUSED: "true"}, dry_run)
+    await annotate(host, type_, found, {markers.PAUSED: "true"}, dry_run)
     return True
 
 
-async def resume(host: Host, resource: Resource, found: Object, dry_run: bool) -> bool:
+async def resume(host: Host, type_: ResourceType, found: Object, dry_run: bool) -> bool:
     """Lifts a pause; where there is none, starts a failed rollout again."""
     state = found.read_status().rollout if isinstance(found, Federated) else None
     if markers.is_set(found.metadata.annotations, markers.PAUSED):
-        await annotate(host, resource, found, {markers.PAUSED: None}, dry_run)
+        await annotate(host, type_, found, {markers.PAUSED: None}, dry_run)
     elif state and state.failed:
         await annotate(
-            host, resource, found, {markers.RETRY: found.metadata.resource_version}, dry_run
+            host, type_, found, {markers.RETRY: found.metadata.resource_version}, dry_run
         )
     else:
         return False
@@ -33,12 +33,12 @@ async def resume(host: Host, resource: Resource, found: Object, dry_run: bool) -
 
 
 async def set_orphaning(
-    host: Host, resource: Resource, found: Object, enabled: bool, dry_run: bool
+    host: Host, type_: ResourceType, found: Object, enabled: bool, dry_run: bool
 ) -> None:
-    await annotate(host, resource, found, {markers.ORPHAN: "true" if enabled else None}, dry_run)
+    await annotate(host, type_, found, {markers.ORPHAN: "true" if enabled else None}, dry_run)
 
 
-async def member(host: Host, name: str) -> tuple[Resource, Object]:
+async def member(host: Host, name: str) -> tuple[ResourceType, Object]:
     if found := await host.client.read(CLUSTERS, (host.system_namespace, name), Object, METADATA):
         return CLUSTERS, found
     raise UserError(f"there is no member {name!r}; see `federation status`")
@@ -55,10 +55,10 @@ async def everything(host: Host, paused: bool, dry_run: bool) -> bool:
 
 
 async def annotate(
-    host: Host, resource: Resource, found: Object, annotations: Json, dry_run: bool
+    host: Host, type_: ResourceType, found: Object, annotations: Json, dry_run: bool
 ) -> None:
     patch = {"metadata": {"uid": found.metadata.uid, "annotations": annotations}}
-    await host.client.patch(resource, found.key, patch, params=_params(dry_run), accept=METADATA)
+    await host.client.patch(type_, found.key, patch, params=_params(dry_run), accept=METADATA)
 
 
 def _params(dry_run: bool) -> dict[str, str]:

@@ -28,7 +28,7 @@ from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.errors import ApiError
-from federation.objects import CRDS, SECRETS, Json, Key, Object, Resource
+from federation.objects import CRDS, SECRETS, Json, Key, Object, ResourceType
 from federation.plan.truncate import some_of
 
 _STALL_SECONDS = 30
@@ -55,7 +55,7 @@ class Uninstall:
     """The host's other control planes. While there are any, the CRDs stay."""
     configs: list[TypeConfig]
     clusters: list[Cluster]
-    types: dict[Resource, str]
+    types: dict[ResourceType, str]
     """Each federated type, enabled or not, with the name of its target."""
 
     @classmethod
@@ -127,7 +127,7 @@ class Uninstall:
         async with members.connect(self.host, names, self.plugins) as joined:
             return await members.ask(joined, release)
 
-    async def _resources(self, type: Resource) -> list[Object]:
+    async def _resources(self, type: ResourceType) -> list[Object]:
         within = self.settings.only_namespace if self.neighbours else ""
         if within and not type.namespaced:
             return []
@@ -143,7 +143,7 @@ class Uninstall:
         scopes = {namespace: other.spec.scope for namespace, other in self.neighbours.items()}
         return resource.metadata.namespace in scopes or "Cluster" in scopes.values()
 
-    async def _remove_resources(self, type: Resource) -> None:
+    async def _remove_resources(self, type: ResourceType) -> None:
         async def remove(resource: Object) -> None:
             if await self._orphan(type, resource) and self.neighbours:
                 await self.host.client.delete(type, resource.key)
@@ -171,7 +171,7 @@ class Uninstall:
             await in_parallel(remove, left)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _orphan(self, type: Resource, resource: Object | None) -> bool:
+    async def _orphan(self, type: ResourceType, resource: Object | None) -> bool:
         """Drops our finalizer, and tells any controller to keep the copies. False if it is gone."""
         while resource:
             metadata = resource.metadata
@@ -231,19 +231,19 @@ class Uninstall:
                 "look for finalizers on their objects, then run this again"
             ) from None
 
-    async def _delete(self, resource: Resource, key: Key) -> None:
+    async def _delete(self, type_: ResourceType, key: Key) -> None:
         options = {"dryRun": ["All"]} if self.changes.dry_run else None
-        if await self.host.client.delete(resource, key, options):
-            self.changes.add(resource, key[1], "deleted")
+        if await self.host.client.delete(type_, key, options):
+            self.changes.add(type_, key[1], "deleted")
 
 
 def _core_names() -> list[str]:
     return [crd["metadata"]["name"] for crd in core_crds()]
 
 
-async def _federated_types(host: Host, configs: list[TypeConfig]) -> dict[Resource, str]:
+async def _federated_types(host: Host, configs: list[TypeConfig]) -> dict[ResourceType, str]:
     """Those with our mark, and those of KubeFed's that a type config names."""
-    targets = {c.spec.federated_type.resource.name: c.metadata.name for c in configs}
+    targets = {c.federated.name: c.metadata.name for c in configs}
     for each in await host.client.list_all(CRDS, Object, accept=METADATA_LIST):
         if target := each.metadata.annotations.get(TARGET):
             targets[each.metadata.name] = target

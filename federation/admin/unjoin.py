@@ -100,10 +100,10 @@ class Unjoin:
     async def _find_copies(self, member: Client, types: list[TypeConfig]) -> None:
         served = (await discover(member)).types
         selector = {"labelSelector": MANAGED_SELECTOR}
-        for name in (config.spec.target_type.resource.name for config in types):
+        for name in (config.target.name for config in types):
             if name not in served:
                 continue
-            resource = served[name].resource
+            resource = served[name].type
             try:
                 copies = await member.list_all(resource, Object, "", selector, METADATA_LIST)
             except ApiError as error:

@@ -17,7 +17,7 @@ from federation.kube.errors import ApiError
 from federation.kube.nesting import DEEPEST_ANSWER
 from federation.kube.transport import JSON
 from federation.kube.watch import Query, changes
-from federation.objects import Json, Key, Metadata, Object, Resource, Wire, depth_of
+from federation.objects import Json, Key, Metadata, Object, ResourceType, Wire, depth_of
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _RETRY_SECONDS = 1
@@ -37,13 +37,13 @@ class Question:
     whole: bool = False
     """Whole objects, not the server's table. Only then does a Secret's data leave its cluster."""
 
-    def query(self, resource: Resource) -> Query:
+    def query(self, type_: ResourceType) -> Query:
         named = self.name and by_name(self.name)
         selectors = {
             "labelSelector": self.label_selector,
             "fieldSelector": ",".join(filter(None, [named, self.field_selector])),
         }
-        return Query(resource, self.namespace, selectors)
+        return Query(type_, self.namespace, selectors)
 
 
 class Column(Wire):
@@ -54,7 +54,7 @@ class Column(Wire):
 @dataclass(frozen=True)
 class Row:
     cluster: str
-    resource: Resource
+    resource: ResourceType
     metadata: Metadata
     cells: list[tuple[Column, Any]]
     body: Json
@@ -115,7 +115,7 @@ async def view(members: Sequence[Member], question: Question, screen: Screen, wa
         if watch and answers.values:
             for name, error in answers.errors.items():
                 tasks.create_task(views[name].follow(gathered, error))
-    return any(each.query and each.query.resource.namespaced for each in views.values())
+    return any(each.query and each.query.type.namespaced for each in views.values())
 
 
 class _Gathering:
@@ -196,17 +196,17 @@ class _MemberView:
     async def _resolve(self) -> Query | None:
         discovery = await discover(self._member.client)
         try:
-            return self._question.query(find_type(self._question.kind, discovery).resource)
+            return self._question.query(find_type(self._question.kind, discovery).type)
         except NotFound:
             return None
 
     async def _list(self, query: Query) -> list[Row]:
         rows: list[Row] = []
-        path, params = query.resource.path(query.namespace), {"limit": "500", **query.selectors}
+        path, params = query.type.path(query.namespace), {"limit": "500", **query.selectors}
         while True:
             raw = await self._member.client.request("GET", path, params, accept=self._accept)
             page = msgspec.json.decode(raw, type=_Answer)
-            rows += self._rows(query.resource, page)
+            rows += self._rows(query.type, page)
             if not page.metadata.next:
                 self._since = page.metadata.resource_version
                 return rows
@@ -221,7 +221,7 @@ class _MemberView:
                     self._since = answer.metadata.resource_version
                     if self._question.whole:
                         answer = _Answer(answer.metadata, items=[msgspec.json.decode(event.object)])
-                    rows = self._rows(query.resource, answer)
+                    rows = self._rows(query.type, answer)
                     if event.type != "BOOKMARK":
                         screen.show([self._noted(row, event.type) for row in rows])
 
@@ -231,17 +231,17 @@ class _MemberView:
             del self._shown[_key(row)]
         return replace(row, change=change)
 
-    def _rows(self, resource: Resource, answer: _Answer) -> list[Row]:
+    def _rows(self, type_: ResourceType, answer: _Answer) -> list[Row]:
         # Of a watch's events, only the first has the columns.
         self._columns = answer.column_definitions or self._columns
         cluster = self._member.name
         rows = []
         for row in answer.rows or ():
             cells = list(zip(self._columns, row.cells, strict=False))
-            rows.append(Row(cluster, resource, row.object.metadata, cells, {}))
+            rows.append(Row(cluster, type_, row.object.metadata, cells, {}))
         for item in answer.items or ():
-            body = {"apiVersion": resource.api_version, "kind": resource.kind} | item
-            rows.append(Row(cluster, resource, msgspec.convert(item, Object).metadata, [], body))
+            body = {"apiVersion": type_.api_version, "kind": type_.kind} | item
+            rows.append(Row(cluster, type_, msgspec.convert(item, Object).metadata, [], body))
         return rows
 
 

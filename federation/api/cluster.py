@@ -2,9 +2,9 @@
 
 from msgspec import field
 
-from federation.objects import Object, Resource, Wire
+from federation.objects import Object, ResourceType, Wire
 
-CLUSTERS = Resource("core.kubefed.io", "v1beta1", "kubefedclusters", "KubeFedCluster")
+CLUSTERS = ResourceType("core.kubefed.io", "v1beta1", "kubefedclusters", "KubeFedCluster")
 
 
 class SecretRef(Wire):

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import field
 
-from federation.objects import Object, Resource, Wire
+from federation.objects import Object, ResourceType, Wire
 
-CONFIGS = Resource("core.kubefed.io", "v1beta1", "kubefedconfigs", "KubeFedConfig")
+CONFIGS = ResourceType("core.kubefed.io", "v1beta1", "kubefedconfigs", "KubeFedConfig")
 CONFIG_NAME = "kubefed"
 
 Switch = Literal["Enabled", "Disabled"]

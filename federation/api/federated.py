@@ -143,7 +143,7 @@ class Condition(Wire):
     last_transition_time: str = ""
 
 
-class ClusterEntry(Wire):
+class MemberStatus(Wire):
     """One member that holds a copy, should hold one, or may still."""
 
     name: str
@@ -175,7 +175,7 @@ class Schedule(Wire):
 class Status(Wire):
     observed_generation: int = 0
     conditions: list[Condition] = []
-    clusters: list[ClusterEntry] = []
+    clusters: list[MemberStatus] = []
     placement_digest: str = ""
     """A digest of spec.placement. A status without one is KubeFed's."""
     ready_clusters: str = ""

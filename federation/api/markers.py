@@ -42,6 +42,13 @@ APPROVE_REMOVALS = "federation.k8s.io/approve-removals"
 DRAIN = "federation.k8s.io/drain"
 ONLY_NAMESPACE = "federation.k8s.io/namespace"
 
+# On Leases.
+LEADER_LEASE = "federation-controller"
+KUBEFED_LOCK_NAME = "kubefed-controller-manager"
+HOLDER_PREFIX = f"{LEADER_LEASE}/"
+"""Tells our claims from KubeFed's, which start with a host name and so never hold a slash."""
+CLAIMED_SHARDS = "federation.k8s.io/shards"
+
 # KubeFed leaves this on its type configs. We only ever take it off.
 TYPE_CONFIG_FINALIZER = "core.kubefed.io/federated-type-config"
 

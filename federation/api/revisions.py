@@ -9,14 +9,14 @@ from msgspec import Raw
 from federation.api.cluster import Secret
 from federation.api.federated import Federated, Spec
 from federation.api.rollout import REVISION_SECRET_TYPE
-from federation.objects import Json, Key, Resource, Wire
+from federation.objects import Json, Key, ResourceType, Wire
 
 OWNER_LABEL = "federation.k8s.io/revision-of"
 _LARGEST_CONTENT = 8 * 2**20
 
 
 class _Header(Wire):
-    type: Resource
+    type: ResourceType
     key: Key
     uid: str
     number: int
@@ -26,9 +26,9 @@ class _Header(Wire):
 class StoredRevision:
     key: Key
     uid: str
-    revision: int
+    numeric_version: int
     """The Secret's resourceVersion."""
-    owner_type: Resource
+    owner_type: ResourceType
     owner_key: Key
     owner_uid: str
     number: int
@@ -40,7 +40,7 @@ def revision_name(owner_uid: str, number: int) -> str:
     return f"revision-{owner_uid}-{number}"
 
 
-def revision_secret(type_: Resource, owner: Federated, number: int, content: bytes) -> Json:
+def revision_secret(type_: ResourceType, owner: Federated, number: int, content: bytes) -> Json:
     uid = owner.metadata.uid
     header = msgspec.json.encode(_Header(type_, owner.key, uid, number))
     return {
@@ -63,5 +63,5 @@ def read_revision(raw: Raw | bytes) -> StoredRevision:
         raise msgspec.ValidationError("not a stored revision") from None
     owner = header.type, header.key, header.uid
     return StoredRevision(
-        secret.key, secret.metadata.uid, secret.revision, *owner, header.number, content
+        secret.key, secret.metadata.uid, secret.numeric_version, *owner, header.number, content
     )

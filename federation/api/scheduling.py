@@ -1,8 +1,8 @@
 """ReplicaSchedulingPreference: how a workload's replicas are shared out among members."""
 
-from federation.objects import Object, Resource, Wire
+from federation.objects import Object, ResourceType, Wire
 
-PREFERENCES = Resource(
+PREFERENCES = ResourceType(
     "scheduling.kubefed.io",
     "v1alpha1",
     "replicaschedulingpreferences",

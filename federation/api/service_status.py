@@ -1,8 +1,8 @@
 """FederatedServiceStatus: the status of one Service in each member."""
 
-from federation.objects import Json, Object, Resource, Wire
+from federation.objects import Json, Object, ResourceType, Wire
 
-SERVICE_STATUSES = Resource(
+SERVICE_STATUSES = ResourceType(
     "core.kubefed.io", "v1alpha1", "federatedservicestatuses", "FederatedServiceStatus"
 )
 

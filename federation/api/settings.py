@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from federation.api.config import ConfigSpec
-from federation.api.shards import EVERYTHING, Share
+from federation.api.shards import ALL_SHARDS, ShardSet
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Settings:
     allowed_plugins: frozenset[str] = frozenset()
     fence: Callable[[], None] = lambda: None
     """Runs before every write, and raises a KubeError once we may no longer write."""
-    share: Share = EVERYTHING
+    shards: ShardSet = ALL_SHARDS
 
     @property
     def only_namespace(self) -> str:

@@ -11,7 +11,7 @@ SHARDS = 256
 
 
 @dataclass(frozen=True)
-class Share:
+class ShardSet:
     """A set of shards, as bits. Replicas of different releases must agree on `shard_of`."""
 
     bits: int = 0
@@ -23,7 +23,7 @@ class Share:
         return shard_of(namespace) in self
 
     @property
-    def tends_fleet(self) -> bool:
+    def has_cluster_scope(self) -> bool:
         """Cluster-scoped resources go with the status of members and types, and token renewal."""
         return self.owns("")
 
@@ -38,17 +38,17 @@ class Share:
         return (self.bits & -self.bits).bit_length() - 1
 
 
-EVERYTHING = Share(2**SHARDS - 1)
+ALL_SHARDS = ShardSet(2**SHARDS - 1)
 
 
 def shard_of(namespace: str) -> int:
     return crc32(namespace.encode()) % SHARDS
 
 
-def fair_share(replica: str, replicas: Collection[str]) -> Share:
+def shards_for(replica: str, replicas: Collection[str]) -> ShardSet:
     """Each shard goes to its highest bidder, so only a newcomer's or a leaver's shards move."""
 
     def owner(shard: int) -> str:
         return max(replicas, key=lambda name: blake2b(f"{shard}/{name}".encode()).digest())
 
-    return Share(sum(1 << shard for shard in range(SHARDS) if owner(shard) == replica))
+    return ShardSet(sum(1 << shard for shard in range(SHARDS) if owner(shard) == replica))

@@ -5,9 +5,11 @@ from msgspec import field
 
 from federation.api.config import Scope, Switch
 from federation.api.markers import SYSTEM_NAMESPACE
-from federation.objects import NAMESPACES, Json, Metadata, Object, Resource, Wire
+from federation.objects import NAMESPACES, Json, Metadata, Object, ResourceType, Wire
 
-TYPE_CONFIGS = Resource("core.kubefed.io", "v1beta1", "federatedtypeconfigs", "FederatedTypeConfig")
+TYPE_CONFIGS = ResourceType(
+    "core.kubefed.io", "v1beta1", "federatedtypeconfigs", "FederatedTypeConfig"
+)
 FEDERATED_GROUP = "types.kubefed.io"
 FEDERATED_VERSION = "v1beta1"
 
@@ -20,14 +22,14 @@ class TypeRef(Wire):
     group: str = ""
 
     @classmethod
-    def to(cls, resource: Resource) -> "TypeRef":
-        scope: Scope = "Namespaced" if resource.namespaced else "Cluster"
-        return cls(resource.version, resource.kind, resource.plural, scope, resource.group)
+    def to(cls, type_: ResourceType) -> "TypeRef":
+        scope: Scope = "Namespaced" if type_.namespaced else "Cluster"
+        return cls(type_.version, type_.kind, type_.plural, scope, type_.group)
 
     @property
-    def resource(self) -> Resource:
+    def type(self) -> ResourceType:
         namespaced = self.scope == "Namespaced"
-        return Resource(self.group, self.version, self.plural_name, self.kind, namespaced)
+        return ResourceType(self.group, self.version, self.plural_name, self.kind, namespaced)
 
 
 class TypeConfigSpec(Wire):
@@ -53,6 +55,14 @@ class TypeConfig(Object):
     spec: TypeConfigSpec
     status: TypeConfigStatus = field(default_factory=TypeConfigStatus)
 
+    @property
+    def target(self) -> ResourceType:
+        return self.spec.target_type.type
+
+    @property
+    def federated(self) -> ResourceType:
+        return self.spec.federated_type.type
+
     def manifest(self) -> Json:
         """What a user would write to create it."""
         return {
@@ -64,12 +74,12 @@ class TypeConfig(Object):
 
 
 def type_config_for(
-    target: Resource,
+    target: ResourceType,
     system_namespace: str = SYSTEM_NAMESPACE,
     federated_group: str = FEDERATED_GROUP,
     federated_version: str = FEDERATED_VERSION,
 ) -> TypeConfig:
-    federated = Resource(
+    federated = ResourceType(
         federated_group,
         federated_version,
         f"federated{target.plural}",

@@ -1,9 +1,9 @@
 """PropagatedVersion: what each member held when we last looked. Bookkeeping only."""
 
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 
-VERSIONS = Resource("core.kubefed.io", "v1alpha1", "propagatedversions", "PropagatedVersion")
-CLUSTER_VERSIONS = Resource(
+VERSIONS = ResourceType("core.kubefed.io", "v1alpha1", "propagatedversions", "PropagatedVersion")
+CLUSTER_VERSIONS = ResourceType(
     "core.kubefed.io", "v1alpha1", "clusterpropagatedversions", "ClusterPropagatedVersion", False
 )
 

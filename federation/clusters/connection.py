@@ -12,7 +12,7 @@ from federation.api.cluster import Cluster, Secret
 from federation.api.config import HealthCheck
 from federation.api.durations import seconds
 from federation.clusters import metrics
-from federation.clusters.health import Finding, Health
+from federation.clusters.health import ClusterHealth, ProbeResult
 from federation.clusters.renewal import keep_renewed
 from federation.kube.client import METADATA, Client
 from federation.kube.errors import ApiError, KubeError
@@ -41,7 +41,7 @@ async def identify(client: Client, *namespaces: str) -> str:
     return ""
 
 
-class Member:
+class ClusterConnection:
     """Lasts while the KubeFedCluster names the same endpoint; credentials may change under it."""
 
     def __init__(self, cluster: Cluster, client: Client | None, check: HealthCheck) -> None:
@@ -49,7 +49,7 @@ class Member:
         self.cluster = cluster
         self.secret: Secret | None = None
         self.client = client
-        self.health = Health(check, was_ready=cluster.status.ready)
+        self.health = ClusterHealth(check, was_ready=cluster.status.ready)
         self.identity = cluster.status.identity
         self.version = cluster.status.kubernetes_version
         self._round_trips = deque[float](maxlen=_PROBES_REMEMBERED)
@@ -64,7 +64,9 @@ class Member:
         """The quickest of the latest probes: load delays some of them, distance all."""
         return min(self._round_trips, default=0)
 
-    async def run(self, host: Client | None, on_change: Callable[["Member"], None]) -> None:
+    async def run(
+        self, host: Client | None, on_change: Callable[["ClusterConnection"], None]
+    ) -> None:
         """Given the host, it also keeps a short-lived token renewed there."""
         if self.client is None:
             return
@@ -78,7 +80,9 @@ class Member:
         finally:
             requests.withdraw()
 
-    async def _keep_probing(self, client: Client, on_change: Callable[["Member"], None]) -> None:
+    async def _keep_probing(
+        self, client: Client, on_change: Callable[["ClusterConnection"], None]
+    ) -> None:
         while True:
             before = self.health.finding, self.identity, self.version
             with metrics.PROBE_SECONDS.time():
@@ -100,7 +104,7 @@ class Member:
             answer = await client.request("GET", "/healthz", accept="*/*", timeout=timeout)
             self._round_trips.append(time.monotonic() - started)
             if answer.strip() != b"ok":
-                return self.health.record(Finding.NOT_READY, "/healthz did not answer ok")
+                return self.health.record(ProbeResult.NOT_READY, "/healthz did not answer ok")
             # After any gap, another cluster may be behind the address.
             if not self.health.successes:
                 with metrics.CONNECTION_SECONDS.time():
@@ -108,8 +112,10 @@ class Member:
         except (KubeError, msgspec.DecodeError) as error:
             refused = isinstance(error, ApiError) and error.code in (401, 403)
             advice = "the member refused our credentials; renew its Secret or join it again"
-            return self.health.record(Finding.UNREACHABLE, advice if refused else str(error)[:512])
-        self.health.record(Finding.READY)
+            return self.health.record(
+                ProbeResult.UNREACHABLE, advice if refused else str(error)[:512]
+            )
+        self.health.record(ProbeResult.READY)
 
     async def _meet(self, client: Client, timeout: float) -> None:
         system_namespace = self.cluster.metadata.namespace

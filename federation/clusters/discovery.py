@@ -13,7 +13,7 @@ from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import KubeError
 from federation.kube.queue import LONGEST_RETRY
 from federation.kube.tasks import FreshRead, backoff, wait_for
-from federation.objects import Json, Resource, Wire
+from federation.objects import Json, ResourceType, Wire
 from federation.plan.intents import Hold
 from federation.plan.render.merge import Schema, schema_of
 
@@ -38,7 +38,7 @@ def _readable() -> Iterator[None]:
         raise KubeError(f"its OpenAPI document is malformed: {error}") from None
 
 
-class Catalog:
+class DiscoveryCache:
     def __init__(self, client: Client, on_change: Callable[[], None]) -> None:
         self.discovery: Discovery | None = None
         self.error: KubeError | None = None
@@ -51,43 +51,43 @@ class Catalog:
         self._polls = 0
         self._recent_until = 0.0
         self._types_wanted_until = self._schemas_wanted_until = 0.0
-        self._schemas: dict[Resource, Schema | Hold] = {}
+        self._schemas: dict[ResourceType, Schema | Hold] = {}
         self._editions: Json = {}
         """For each group version, an address that changes with its OpenAPI document."""
-        self._loaded: dict[Resource, Json] = {}
+        self._loaded: dict[ResourceType, Json] = {}
 
-    def versions(self, target: Resource) -> list[str]:
+    def versions(self, target: ResourceType) -> list[str]:
         served = self.discovery.types.get(target.name) if self.discovery else None
         return served.versions if served else []
 
-    def has_status(self, target: Resource) -> bool:
+    def has_status(self, target: ResourceType) -> bool:
         served = self.discovery.types.get(target.name) if self.discovery else None
         return served is not None and served.has_status
 
-    def lacks(self, resource: Resource) -> Hold | None:
+    def lacks(self, type_: ResourceType) -> Hold | None:
         """Why this version of this type cannot be written, if it cannot."""
-        versions = self.versions(resource)
-        if resource.version in versions:
+        versions = self.versions(type_)
+        if type_.version in versions:
             return None
         self._want_types()
         if self.discovery is None:
             return Hold(State.CACHED_RETRIEVAL_FAILED, str(self.error)) if self.error else LOADING
         if versions:
-            advice = f"the member serves {resource.name} as {', '.join(versions)}"
-            return Hold(State.VERSION_NOT_SERVED, f"{advice}, not as {resource.version}")
-        if resource.group in self.discovery.broken:
-            return Hold(State.CACHED_RETRIEVAL_FAILED, f"the API for {resource.group} is down")
-        advice = f"the member does not serve {resource.name}; install its CRD there"
+            advice = f"the member serves {type_.name} as {', '.join(versions)}"
+            return Hold(State.VERSION_NOT_SERVED, f"{advice}, not as {type_.version}")
+        if type_.group in self.discovery.broken:
+            return Hold(State.CACHED_RETRIEVAL_FAILED, f"the API for {type_.group} is down")
+        advice = f"the member does not serve {type_.name}; install its CRD there"
         return Hold(State.TYPE_NOT_SERVED, advice)
 
-    def schema(self, resource: Resource) -> Schema | Hold:
+    def schema(self, type_: ResourceType) -> Schema | Hold:
         """What is not at hand is loaded, and announced as a change."""
-        if lack := self.lacks(resource):
+        if lack := self.lacks(type_):
             return lack
-        if resource not in self._schemas:
-            self._schemas[resource] = LOADING
+        if type_ not in self._schemas:
+            self._schemas[type_] = LOADING
             self._wake.set()
-        return self._schemas[resource]
+        return self._schemas[type_]
 
     async def recent(self) -> Discovery:
         """No older than one poll, so that any number of callers costs what one does."""
@@ -133,8 +133,8 @@ class Catalog:
         if self.discovery:
             self.expect_change()
 
-    def _may_change(self, resource: Resource) -> bool:
-        return resource.custom or isinstance(self._schemas[resource], Hold)
+    def _may_change(self, type_: ResourceType) -> bool:
+        return type_.custom or isinstance(self._schemas[type_], Hold)
 
     async def _discover(self) -> Discovery:
         try:
@@ -166,23 +166,23 @@ class Catalog:
         if before != (self._schemas, self._editions):
             self._announce()
 
-    async def _load_schema(self, resource: Resource) -> None:
+    async def _load_schema(self, type_: ResourceType) -> None:
         """A new CRD is served a moment before its schema is published."""
-        path = resource.path().removesuffix(f"/{resource.plural}")[1:]
+        path = type_.path().removesuffix(f"/{type_.plural}")[1:]
         edition = self._editions.get(path)
-        if edition is None or edition == self._loaded.get(resource):
+        if edition is None or edition == self._loaded.get(type_):
             return
         try:
             with _readable():
                 document = await self._client.request("GET", f"/openapi/v3/{path}")
-                schema = schema_of(document, resource)
+                schema = schema_of(document, type_)
         except KubeError as error:
-            self._fail([resource], error)
+            self._fail([type_], error)
             return
-        self._loaded[resource] = edition
-        self._schemas[resource] = schema or self._schemas[resource]
+        self._loaded[type_] = edition
+        self._schemas[type_] = schema or self._schemas[type_]
 
-    def _fail(self, resources: list[Resource], error: KubeError) -> None:
+    def _fail(self, resources: list[ResourceType], error: KubeError) -> None:
         """A schema that we have stays in use."""
         failure = Hold(State.APPLY_OVERRIDES_FAILED, f"cannot read the member's schema: {error}")
         self._schemas |= {r: failure for r in resources if self._schemas[r] is LOADING}

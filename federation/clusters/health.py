@@ -7,7 +7,7 @@ from federation.api.cluster import ClusterCondition
 from federation.api.config import HealthCheck
 
 
-class Finding(StrEnum):
+class ProbeResult(StrEnum):
     READY = "ClusterReady"
     NOT_READY = "ClusterNotReady"
     UNREACHABLE = "ClusterNotReachable"
@@ -15,11 +15,11 @@ class Finding(StrEnum):
 
 
 @dataclass
-class Health:
+class ClusterHealth:
     check: HealthCheck
     was_ready: bool
     """What the host says from before we started."""
-    finding: Finding | None = None
+    finding: ProbeResult | None = None
     """None until the probes agree on one."""
     message: str = ""
     successes: int = 0
@@ -27,11 +27,11 @@ class Health:
 
     @property
     def ready(self) -> bool | None:
-        return None if self.finding is None else self.finding is Finding.READY
+        return None if self.finding is None else self.finding is ProbeResult.READY
 
-    def record(self, finding: Finding, message: str = "") -> None:
+    def record(self, finding: ProbeResult, message: str = "") -> None:
         """Thresholds count probes in a row, and apply only to a change of state."""
-        if finding is Finding.READY:
+        if finding is ProbeResult.READY:
             self.successes, self.failures = self.successes + 1, 0
             settled = self.ready is not False or self.successes >= self.check.success_threshold
         else:
@@ -48,11 +48,11 @@ class Health:
             return previous
         states = [("Ready", str(self.ready), self.finding.value)]
         match self.finding:
-            case Finding.NOT_READY:
+            case ProbeResult.NOT_READY:
                 states.append(("Offline", "False", "ClusterReachable"))
-            case Finding.UNREACHABLE:
+            case ProbeResult.UNREACHABLE:
                 states.append(("Offline", "True", self.finding.value))
-            case Finding.MALFORMED:
+            case ProbeResult.MALFORMED:
                 states.append(("ConfigMalformed", "True", self.finding.value))
         if [(c.type, c.status, c.reason) for c in previous] == states and all(
             condition.message == self.message for condition in previous

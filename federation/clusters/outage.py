@@ -2,13 +2,13 @@
 
 from federation.api.cluster import Cluster
 from federation.api.federated import State
-from federation.clusters.connection import Member
+from federation.clusters.connection import ClusterConnection
 from federation.plan.intents import Hold
 
 _UNPROBED = Hold(State.PROPAGATING, "waiting for the member to answer")
 
 
-def outage_of(member: Member) -> Hold | None:
+def outage_of(member: ClusterConnection) -> Hold | None:
     """Before the first probe the host's record counts, so that a restart changes no status."""
     health = member.health
     if health.ready is False:

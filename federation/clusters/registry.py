@@ -17,11 +17,11 @@ from federation.api.cluster import (
 )
 from federation.api.config import HealthCheck
 from federation.api.rollout import REVISION_SECRET_TYPE
-from federation.api.shards import EVERYTHING, Share
+from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.clusters import metrics
-from federation.clusters.connection import Member
+from federation.clusters.connection import ClusterConnection
 from federation.clusters.credentials import access_to
-from federation.clusters.health import Finding
+from federation.clusters.health import ProbeResult
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
@@ -32,21 +32,21 @@ from federation.kube.tasks import Supervisor
 from federation.kube.watch import Query
 from federation.objects import SECRETS, Json
 from federation.plan.holds import UNJUDGED, publish
-from federation.plan.placement.clusters import Probed, sites_of
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.clusters import ProbedCluster, cluster_infos
+from federation.plan.placement.selection import Clusters
 
 log = structlog.get_logger()
 
 AGENT = "federation-controller"
 _MAY_BE_CREDENTIALS = {"fieldSelector": f"type!=helm.sh/release.v1,type!={REVISION_SECRET_TYPE}"}
 _WARNINGS = {
-    Finding.MALFORMED: "MalformedClusterConfig",
-    Finding.NOT_READY: "RetrievingClusterHealthFailed",
-    Finding.UNREACHABLE: "RetrievingClusterHealthFailed",
+    ProbeResult.MALFORMED: "MalformedClusterConfig",
+    ProbeResult.NOT_READY: "RetrievingClusterHealthFailed",
+    ProbeResult.UNREACHABLE: "RetrievingClusterHealthFailed",
 }
 
 
-class Roster:
+class ClusterRegistry:
     def __init__(
         self,
         host: Client,
@@ -54,9 +54,9 @@ class Roster:
         check: HealthCheck,
         allowed_plugins: Collection[str],
         recorder: Recorder,
-        share: Share = EVERYTHING,
+        share: ShardSet = ALL_SHARDS,
     ) -> None:
-        self.members: dict[str, Member] = {}
+        self.members: dict[str, ClusterConnection] = {}
         self.synced = asyncio.Event()
         self.on_change: Callable[[], None] = lambda: None
         self.statuses = WorkQueue[str]("clusters", limit=4)
@@ -66,7 +66,7 @@ class Roster:
         self._allowed_plugins = allowed_plugins
         self._recorder = recorder
         self._share = share
-        self._renewing_on = host if share.tends_fleet else None
+        self._renewing_on = host if share.has_cluster_scope else None
         self._held: dict[str, HeldRemovals | None] = {}
         self._met: dict[str, float] = {}
         self._tasks = Supervisor()
@@ -85,9 +85,11 @@ class Roster:
             self.synced.set()
             self.on_change()
 
-    def sites(self) -> Sites:
+    def sites(self) -> Clusters:
         members = self.members.values()
-        return sites_of(Probed(each.cluster, each.identity, each.health.ready) for each in members)
+        return cluster_infos(
+            ProbedCluster(each.cluster, each.identity, each.health.ready) for each in members
+        )
 
     def held(self, name: str) -> HeldRemovals | None:
         return self._held.get(name)
@@ -136,9 +138,9 @@ class Roster:
         try:
             access = access_to(cluster, secret, self._allowed_plugins)
         except UserError as error:
-            member = self.members[name] = Member(cluster, None, self._check)
+            member = self.members[name] = ClusterConnection(cluster, None, self._check)
             member.secret = secret
-            member.health.finding, member.health.message = Finding.MALFORMED, str(error)
+            member.health.finding, member.health.message = ProbeResult.MALFORMED, str(error)
             self._tasks.stop(name)
             self._announce(member)
             return
@@ -148,17 +150,17 @@ class Roster:
         else:
             client = Client(access, AGENT)
             client.before_write = self._host.before_write
-            fresh = member = self.members[name] = Member(cluster, client, self._check)
+            fresh = member = self.members[name] = ClusterConnection(cluster, client, self._check)
             self._tasks.start(name, lambda: fresh.run(self._renewing_on, self._health_changed))
         member.cluster, member.secret = cluster, secret
 
-    def _health_changed(self, member: Member) -> None:
+    def _health_changed(self, member: ClusterConnection) -> None:
         if member.health.ready and member.name in self._met:
             metrics.JOIN_SECONDS.observe(time.monotonic() - self._met.pop(member.name))
         self._announce(member)
         self.on_change()
 
-    def _announce(self, member: Member) -> None:
+    def _announce(self, member: ClusterConnection) -> None:
         health = member.health
         say = log.warning if health.ready is False else log.info
         say("member health", cluster=member.name, state=health.finding, cause=health.message)
@@ -170,7 +172,7 @@ class Roster:
         cluster, health = member.cluster, member.health
         before = cluster.status
         status = publish(before, self._held[name], self._share)
-        if self._share.tends_fleet:
+        if self._share.has_cluster_scope:
             status = msgspec.structs.replace(
                 status,
                 conditions=health.conditions(before.conditions, timestamp()),

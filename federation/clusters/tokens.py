@@ -5,9 +5,9 @@ from base64 import urlsafe_b64decode
 import msgspec
 
 from federation.kube.client import Client
-from federation.objects import Key, Resource, Wire
+from federation.objects import Key, ResourceType, Wire
 
-SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts", "ServiceAccount")
+SERVICE_ACCOUNTS = ResourceType("", "v1", "serviceaccounts", "ServiceAccount")
 
 
 class Claims(msgspec.Struct):

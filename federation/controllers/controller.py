@@ -10,8 +10,8 @@ import structlog
 from prometheus_client import REGISTRY
 
 from federation.api.settings import Settings
-from federation.clusters.connection import Member, identify
-from federation.clusters.registry import AGENT, Roster
+from federation.clusters.connection import ClusterConnection, identify
+from federation.clusters.registry import AGENT, ClusterRegistry
 from federation.controllers import metrics
 from federation.controllers.gauges import Gauges
 from federation.controllers.scheduling import Scheduler
@@ -22,15 +22,15 @@ from federation.controllers.sync.planner import plan
 from federation.controllers.sync.state import Labels
 from federation.controllers.sync.status import Reporter
 from federation.controllers.sync.witness import Witness
-from federation.controllers.type_configs import Types
-from federation.controllers.versions import VersionBook
+from federation.controllers.type_configs import TypeConfigController
+from federation.controllers.versions import VersionRecorder
 from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.events import Recorder
 from federation.kube.metrics import RequestMetrics
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import Supervisor, backoff
-from federation.plan.placement.clusters import paused_lanes
+from federation.plan.placement.clusters import paused_members
 
 __all__ = ["Controller", "Settings"]
 
@@ -47,14 +47,19 @@ class Controller:
         host.observers = [RequestMetrics(host.endpoint.server)]
         events = Recorder(host, AGENT)
         check = settings.config.cluster_health_check
-        roster = Roster(
-            host, settings.system_namespace, check, settings.allowed_plugins, events, settings.share
+        roster = ClusterRegistry(
+            host,
+            settings.system_namespace,
+            check,
+            settings.allowed_plugins,
+            events,
+            settings.shards,
         )
         roster.on_change = self._members_changed
         self._hub = Hub(host, settings, roster, events)
         self._witness = Witness(self._hub)
-        self._versions = VersionBook(self._hub)
-        self._types = Types(self._hub)
+        self._versions = VersionRecorder(self._hub)
+        self._types = TypeConfigController(self._hub)
         self._scheduler = Scheduler(self._hub)
         self._sessions = Supervisor()
         self._conditions: dict[str, tuple[object, ...]] = {}
@@ -126,20 +131,20 @@ class Controller:
         if not hub.roster.synced.is_set():
             return
         sites = hub.roster.sites()
-        serving = {site.lane for site in sites.values()}
+        serving = {site.served_as for site in sites.values()}
         for name in serving:
             self._follow(hub.roster.members[name])
         for name in hub.lanes.keys() - serving:
-            self._drop_lane(name, heir=sites[name].lane if name in sites else None)
+            self._drop_lane(name, heir=sites[name].served_as if name in sites else None)
         # Holds follow their copies to the name that now serves the cluster.
         for name in filter(hub.roster.held, sites.keys() - serving):
             hub.roster.hold(name, None)
-        paused = paused_lanes(sites, (member.cluster for member in hub.roster.members.values()))
+        paused = paused_members(sites, (member.cluster for member in hub.roster.members.values()))
         if (sites, paused) != (hub.sites, hub.paused_members):
             hub.sites, hub.paused_members = sites, paused
             labels: dict[str, Labels] = {name: [] for name in serving}
             for _, site in sorted(sites.items()):
-                labels[site.lane].append(site.labels)
+                labels[site.served_as].append(site.labels)
             for name, lane in hub.lanes.items():
                 lane.labels = labels[name]
             hub.replan_all()
@@ -162,7 +167,7 @@ class Controller:
                     entry.slots.setdefault(heir, slot)
                     self._hub.lanes[heir].assign((kind, key), backlog=True)
 
-    def _follow(self, member: Member) -> None:
+    def _follow(self, member: ClusterConnection) -> None:
         hub, name = self._hub, member.name
         if name not in hub.lanes:
             hub.lanes[name] = Lane(hub, member, self._witness)

@@ -12,12 +12,12 @@ from prometheus_client.registry import Collector
 
 from federation.api.federated import State
 from federation.clusters.credentials import expiry_of
-from federation.clusters.health import Finding
+from federation.clusters.health import ProbeResult
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.status import state_of
 
 _MOST_FIGHTS = 100
-_MEMBER_STATES = {Finding.READY: "ready", Finding.UNREACHABLE: "offline"}
+_MEMBER_STATES = {ProbeResult.READY: "ready", ProbeResult.UNREACHABLE: "offline"}
 
 
 class Gauges(Collector):

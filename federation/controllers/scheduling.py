@@ -17,13 +17,13 @@ from federation.controllers.sync.state import Entry, Ref
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.watch import Query
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 from federation.plan.decide import candidates
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Write
 from federation.plan.placement.replicas import Running, distribute
 
-_PODS = Resource("", "v1", "pods", "Pod")
+_PODS = ResourceType("", "v1", "pods", "Pod")
 _UNSCHEDULABLE_FOR = timedelta(seconds=60)
 _READ_SECONDS = 3
 _WRITE_SECONDS = 1

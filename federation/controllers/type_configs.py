@@ -27,13 +27,13 @@ from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import Supervisor, backoff
 from federation.kube.watch import Query
-from federation.objects import CRDS, NAMESPACES, Json, Metadata, Object, Resource
+from federation.objects import CRDS, NAMESPACES, Json, Metadata, Object, ResourceType
 from federation.plan.names import is_namespace
 
 log = structlog.get_logger()
 
 
-class Types:
+class TypeConfigController:
     """A type whose config is deleted stays here, disabled, for as long as its CRD exists.
 
     That way its resources can say why nothing happens, and can let go when the CRD is deleted.
@@ -159,7 +159,7 @@ class Types:
         config, kind = self._config(name), self._hub.types.get(name)
         if config is None or (kind and not kind.resources.answered):
             return
-        if not self._hub.settings.share.tends_fleet:
+        if not self._hub.settings.shards.has_cluster_scope:
             return
         running = bool(kind and kind.enabled and kind.resources.listed.is_set())
         status = TypeConfigStatus(
@@ -181,8 +181,8 @@ class Types:
             self.statuses.retry(name)
 
 
-def _resources(config: TypeConfig) -> tuple[Resource, Resource]:
-    return config.spec.target_type.resource, config.spec.federated_type.resource
+def _resources(config: TypeConfig) -> tuple[ResourceType, ResourceType]:
+    return config.target, config.federated
 
 
 def _implied_config(target: str, crd: Json) -> TypeConfig:
@@ -190,9 +190,9 @@ def _implied_config(target: str, crd: Json) -> TypeConfig:
     plural, _, group = target.partition(".")
     names, namespaced = crd["names"], crd["scope"] == "Namespaced"
     version = next(version["name"] for version in crd["versions"] if version["storage"])
-    federated = Resource(crd["group"], version, names["plural"], names["kind"], namespaced)
+    federated = ResourceType(crd["group"], version, names["plural"], names["kind"], namespaced)
     kind = federated.kind.removeprefix("Federated")
-    copies = Resource(group, "v1", plural, kind, namespaced and target != NAMESPACES.name)
+    copies = ResourceType(group, "v1", plural, kind, namespaced and target != NAMESPACES.name)
     spec = TypeConfigSpec(TypeRef.to(copies), TypeRef.to(federated), "Disabled")
     return TypeConfig(Metadata(target), spec)
 

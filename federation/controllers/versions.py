@@ -14,7 +14,7 @@ from federation.controllers.sync.state import Entry, FederatedType, Ref, namespa
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.queue import WorkQueue
-from federation.objects import NAMESPACES, Json, Key, Object, Resource, Wire
+from federation.objects import NAMESPACES, Json, Key, Object, ResourceType, Wire
 from federation.plan.digest import digest
 
 log = structlog.get_logger()
@@ -83,7 +83,7 @@ async def delete_record(hub: Hub, kind: FederatedType, key: Key) -> None:
         await hub.host.delete(_records(kind), _record_key(kind, key))
 
 
-class VersionBook:
+class VersionRecorder:
     """The queue holds namespaces, so each has one write in flight and a 403 is the last."""
 
     def __init__(self, hub: Hub) -> None:
@@ -220,5 +220,5 @@ def _record_key(kind: FederatedType, key: Key) -> Key:
     return key[0], record_name(kind.target.kind, key[1])
 
 
-def _records(kind: FederatedType) -> Resource:
+def _records(kind: FederatedType) -> ResourceType:
     return VERSIONS if kind.federated.namespaced else CLUSTER_VERSIONS

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from federation.kube.errors import ApiError, Garbled
 from federation.kube.transport import JSON, Params, Transport
-from federation.objects import Json, Key, Resource, Wire, escape_in_json
+from federation.objects import Json, Key, ResourceType, Wire, escape_in_json
 
 T = TypeVar("T")
 
@@ -46,24 +46,24 @@ class Client(Transport):
         except msgspec.DecodeError:
             raise Garbled(self.endpoint.server) from None
 
-    async def get(self, resource: Resource, key: Key, accept: str = JSON) -> bytes | None:
+    async def get(self, type_: ResourceType, key: Key, accept: str = JSON) -> bytes | None:
         """None if there is no such object, or no such type."""
         try:
-            return await self.request("GET", resource.path(*key), accept=accept)
+            return await self.request("GET", type_.path(*key), accept=accept)
         except ApiError as error:
             if error.code == 404:
                 return None
             raise
 
     async def read(
-        self, resource: Resource, key: Key, as_: type[T], accept: str = JSON
+        self, type_: ResourceType, key: Key, as_: type[T], accept: str = JSON
     ) -> T | None:
-        raw = await self.get(resource, key, accept)
+        raw = await self.get(type_, key, accept)
         return None if raw is None else self.decode(raw, as_)
 
     async def pages(
         self,
-        resource: Resource,
+        type_: ResourceType,
         namespace: str = "",
         params: Params | None = None,
         accept: str = JSON,
@@ -71,7 +71,7 @@ class Client(Transport):
         """One consistent list. Raises ApiError 410 if it expires on the way."""
         query = {"limit": str(_PAGE_SIZE), **(params or {})}
         while True:
-            raw = await self.request("GET", resource.path(namespace), query, accept=accept)
+            raw = await self.request("GET", type_.path(namespace), query, accept=accept)
             page = self.decode(raw, Page)
             yield page
             if not page.metadata.next:
@@ -80,35 +80,35 @@ class Client(Transport):
 
     async def list_all(
         self,
-        resource: Resource,
+        type_: ResourceType,
         as_: type[T],
         namespace: str = "",
         params: Params | None = None,
         accept: str = JSON,
     ) -> list[T]:
         decode = msgspec.json.Decoder(as_).decode
-        pages = self.pages(resource, namespace, params, accept)
+        pages = self.pages(type_, namespace, params, accept)
         return [decode(item) async for page in pages for item in page.items or ()]
 
     async def create(
         self,
-        resource: Resource,
+        type_: ResourceType,
         namespace: str,
         body: Json | bytes,
         params: Params | None = None,
         accept: str = JSON,
     ) -> bytes:
-        path = resource.path(namespace)
+        path = type_.path(namespace)
         return await self.request("POST", path, params, _encoded(body), accept=accept)
 
     async def replace(
-        self, resource: Resource, key: Key, body: Json, subresource: str = ""
+        self, type_: ResourceType, key: Key, body: Json, subresource: str = ""
     ) -> bytes:
-        return await self.request("PUT", resource.path(*key, subresource), None, _encoded(body))
+        return await self.request("PUT", type_.path(*key, subresource), None, _encoded(body))
 
     async def patch(
         self,
-        resource: Resource,
+        type_: ResourceType,
         key: Key,
         patch: Json | list[Json],
         subresource: str = "",
@@ -118,7 +118,7 @@ class Client(Transport):
         """A list is a JSON Patch; a dict is a merge patch."""
         return await self.request(
             "PATCH",
-            resource.path(*key, subresource),
+            type_.path(*key, subresource),
             params,
             _encoded(patch),
             content_type=JSON_PATCH if isinstance(patch, list) else MERGE_PATCH,
@@ -127,7 +127,7 @@ class Client(Transport):
 
     async def apply(
         self,
-        resource: Resource,
+        type_: ResourceType,
         key: Key,
         body: Json | bytes,
         manager: str,
@@ -142,17 +142,17 @@ class Client(Transport):
         if force:
             query["force"] = "true"
         return await self.request(
-            "PATCH", resource.path(*key), query, text, content_type=_APPLY, accept=accept
+            "PATCH", type_.path(*key), query, text, content_type=_APPLY, accept=accept
         )
 
     async def delete(
-        self, resource: Resource, key: Key, options: Json | None = None
+        self, type_: ResourceType, key: Key, options: Json | None = None
     ) -> bytes | None:
         """A Status if the object is gone, the object if it is finalizing, None if it was absent."""
         if not key[1]:
             raise ValueError("a delete without a name would empty the collection")
         try:
-            return await self.request("DELETE", resource.path(*key), None, _encoded(options or {}))
+            return await self.request("DELETE", type_.path(*key), None, _encoded(options or {}))
         except ApiError as error:
             if error.code == 404:
                 return None

@@ -8,7 +8,7 @@ import msgspec
 
 from federation.kube.client import Client
 from federation.kube.errors import Garbled
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 
 _ACCEPT = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
@@ -58,7 +58,7 @@ class _Groups(Wire):
 
 @dataclass
 class ServedType:
-    resource: Resource
+    type: ResourceType
     """At the version that the server prefers."""
     versions: list[str]
     singular: str
@@ -103,7 +103,7 @@ def _add(found: Discovery, group: str, version: _Version) -> None:
         if not (entry.response_kind and entry.response_kind.kind):
             continue
         namespaced = entry.scope == "Namespaced"
-        resource = Resource(
+        resource = ResourceType(
             group, version.version, entry.resource, entry.response_kind.kind, namespaced
         )
         served = ServedType(

@@ -6,7 +6,7 @@ from federation.errors import UserError
 from federation.objects import Wire
 
 
-class Cause(Wire):
+class StatusCause(Wire):
     reason: str = ""
     field: str = ""
     message: str = ""
@@ -15,7 +15,7 @@ class Cause(Wire):
 class _Details(Wire):
     name: str = ""
     kind: str = ""
-    causes: list[Cause] = []
+    causes: list[StatusCause] = []
 
 
 class _Status(Wire):

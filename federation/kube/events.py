@@ -8,7 +8,7 @@ import structlog
 from federation.kube.client import METADATA, Client
 from federation.kube.errors import KubeError
 from federation.kube.queue import WorkQueue
-from federation.objects import EVENTS, Metadata, Resource
+from federation.objects import EVENTS, Metadata, ResourceType
 
 log = structlog.get_logger()
 
@@ -17,7 +17,7 @@ _MOST_REMEMBERED = 4096
 _MOST_WAITING = 50_000
 _LONGEST_MESSAGE = 1024
 
-_Event = tuple[Resource, str, str, str, str, str, bool]
+_Event = tuple[ResourceType, str, str, str, str, str, bool]
 
 
 def timestamp() -> str:
@@ -32,10 +32,10 @@ class Recorder:
         self._sent: dict[_Event, float] = {}
 
     def record(
-        self, resource: Resource, about: Metadata, reason: str, message: str, warning: bool = False
+        self, type_: ResourceType, about: Metadata, reason: str, message: str, warning: bool = False
     ) -> None:
         message = message[:_LONGEST_MESSAGE]
-        event = resource, about.namespace, about.name, about.uid, reason, message, warning
+        event = type_, about.namespace, about.name, about.uid, reason, message, warning
         now = time.monotonic()
         if now < self._sent.get(event, 0) or len(self.queue) >= _MOST_WAITING:
             return

@@ -12,7 +12,7 @@ from msgspec import Raw
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.watch import Event, Query, follow, list_accept
-from federation.objects import Key, Object, revision_of
+from federation.objects import Key, Object, numeric_version
 
 log = structlog.get_logger()
 _MISSING_TYPE_RETRY = 1
@@ -22,7 +22,7 @@ class Cached(Protocol):
     @property
     def key(self) -> Key: ...
     @property
-    def revision(self) -> int: ...
+    def numeric_version(self) -> int: ...
 
 
 T = TypeVar("T", bound=Cached)
@@ -72,13 +72,13 @@ class Informer(Generic[T]):
     def offer(self, item: T) -> None:
         """Takes in the answer to our own write, unless the watch has already passed it."""
         known = self.get(item.key)
-        if item.revision > max(self._position, known.revision if known else 0):
+        if item.numeric_version > max(self._position, known.numeric_version if known else 0):
             self._store(item)
 
     def forget(self, item: T) -> None:
         """Takes in our own delete, unless the watch has brought something newer."""
         known = self.get(item.key)
-        if known is not None and known.revision <= item.revision:
+        if known is not None and known.numeric_version <= item.numeric_version:
             self._drop(item.key)
 
     async def run(self, client: Client, query: Query) -> None:
@@ -90,15 +90,15 @@ class Informer(Generic[T]):
     async def relist(self, client: Client, query: Query) -> str:
         fresh: dict[Key, T] = {}
         at_start = {item.key: item for item in self}
-        pages = client.pages(query.resource, query.namespace, query.selectors, list_accept(query))
+        pages = client.pages(query.type, query.namespace, query.selectors, list_accept(query))
         async for page in pages:
             items = (self._read(raw) for raw in page.items or ())
             fresh.update((item.key, item) for item in items if item and self._wanted(item.key))
         previous = {item.key: item for item in self}
-        self._position = revision_of(page.metadata.resource_version)
+        self._position = numeric_version(page.metadata.resource_version)
         # Only what we wrote meanwhile can be newer than the list: the server may be a new one.
         for key, item in previous.items():
-            if item is not at_start.get(key) and item.revision > self._position:
+            if item is not at_start.get(key) and item.numeric_version > self._position:
                 fresh[key] = item
         self._namespaces = {}
         for item in fresh.values():
@@ -113,14 +113,14 @@ class Informer(Generic[T]):
 
     def apply(self, event: Event) -> str:
         item = None if event.type == "BOOKMARK" else self._read(event.object)
-        if item is not None and item.revision:
-            key, version = item.key, str(item.revision)
+        if item is not None and item.numeric_version:
+            key, version = item.key, str(item.numeric_version)
         else:
             bare = _bare.decode(event.object)
             key, version = bare.key, bare.metadata.resource_version
-        self._position = revision_of(version)
+        self._position = numeric_version(version)
         old = self.get(key)
-        if event.type == "BOOKMARK" or (old is not None and old.revision > self._position):
+        if event.type == "BOOKMARK" or (old is not None and old.numeric_version > self._position):
             return version
         if item is not None and event.type != "DELETED" and self._wanted(key):
             self._store(item)

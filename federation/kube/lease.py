@@ -21,11 +21,11 @@ from federation.kube.errors import ApiError, KubeError, TimedOut
 from federation.kube.informer import Informer
 from federation.kube.tasks import backoff, wait_for
 from federation.kube.watch import Query
-from federation.objects import Json, Key, Object, Resource, Wire
+from federation.objects import Json, Key, Object, ResourceType, Wire
 
 log = structlog.get_logger()
 
-LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease")
+LEASES = ResourceType("coordination.k8s.io", "v1", "leases", "Lease")
 LEADER_ANNOTATION = "control-plane.alpha.kubernetes.io/leader"
 
 _RELEASE_SECONDS = 2
@@ -65,11 +65,11 @@ class Lock(Object):
     spec: Claim = msgspec.field(default_factory=Claim)
 
 
-class Form(Protocol):
+class ResourceLock(Protocol):
     """Where in which kind of object a claim is kept."""
 
     @property
-    def resource(self) -> Resource: ...
+    def resource(self) -> ResourceType: ...
     def read(self, lock: Lock) -> Claim: ...
     def write(self, claim: Claim) -> Json: ...
 
@@ -89,7 +89,7 @@ class InSpec:
 class InAnnotation:
     """The lock of older Go controllers, on a ConfigMap or an Endpoints."""
 
-    resource: Resource
+    resource: ResourceType
 
     def read(self, lock: Lock) -> Claim:
         try:
@@ -109,7 +109,7 @@ class Lease:
     The watch only wakes us. Each decision rests on a live read or on a conditional write.
     """
 
-    form: Form = InSpec()
+    form: ResourceLock = InSpec()
 
     def __init__(self, client: Client, key: Key, identity: str, timing: Timing) -> None:
         self.key = key

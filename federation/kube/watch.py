@@ -15,7 +15,7 @@ from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.errors import ApiError, Garbled, KubeError
 from federation.kube.tasks import backoff
 from federation.kube.transport import JSON
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 
 # A server ends a healthy watch on time, so one that outlives its term is half-open.
 _TERM_SECONDS = 45, 60
@@ -26,7 +26,7 @@ _LONGEST_REST = 30
 
 @dataclass(frozen=True)
 class Query:
-    resource: Resource
+    type: ResourceType
     namespace: str = ""
     selectors: dict[str, str] = field(default_factory=dict)
     """`labelSelector` and `fieldSelector`."""
@@ -69,7 +69,7 @@ async def changes(
         "timeoutSeconds": str(term),
     }
     accept = accept or (METADATA if query.metadata_only else JSON)
-    path = query.resource.path(query.namespace)
+    path = query.type.path(query.namespace)
     stream = client.lines(path, params, accept, term + _GRACE_SECONDS)
     async with contextlib.aclosing(stream):
         async for lines in stream:

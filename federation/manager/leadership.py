@@ -10,22 +10,19 @@ from typing import Any
 import structlog
 
 from federation.api.config import ConfigSpec
-from federation.api.shards import EVERYTHING, Share
+from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME, LEADER_LEASE
+from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.kube.client import Client
 from federation.kube.lease import InAnnotation, Lease, Lock
 from federation.manager.configuration import lease_timing
 from federation.manager.racing import first_of
-from federation.manager.shards import LEADER_LEASE, Rivals, Shares
-from federation.objects import CONFIG_MAPS, Resource
+from federation.manager.shards import PeerLeases, ShardElector
+from federation.objects import CONFIG_MAPS, ResourceType
 
 log = structlog.get_logger()
 
-LEASE_NAME = LEADER_LEASE
-KUBEFED_LOCK_NAME = "kubefed-controller-manager"
-HOLDER_PREFIX = f"{LEASE_NAME}/"
-"""Tells our claims from KubeFed's, which start with a host name and so never hold a slash."""
 
-_ENDPOINTS = Resource("", "v1", "endpoints", "Endpoints")
+_ENDPOINTS = ResourceType("", "v1", "endpoints", "Endpoints")
 
 
 def new_identity() -> str:
@@ -61,9 +58,9 @@ class Leadership:
     ) -> None:
         timing = lease_timing(config)
         sharded = elect and config.sharding == "Enabled"
-        self._shares = Shares(client, namespace, identity, timing) if sharded else None
-        self._rivals = Rivals(client, namespace, identity, timing) if elect else None
-        self._lease = Lease(client, (namespace, LEASE_NAME), identity, timing)
+        self._shares = ShardElector(client, namespace, identity, timing) if sharded else None
+        self._rivals = PeerLeases(client, namespace, identity, timing) if elect else None
+        self._lease = Lease(client, (namespace, LEADER_LEASE), identity, timing)
         if self._shares:
             self._lease = self._shares.lease
         self._kubefed = KubeFedLock(client, namespace, identity, config)
@@ -91,7 +88,7 @@ class Leadership:
 
     async def run(
         self,
-        lead: Callable[[Share], Coroutine[Any, Any, None]],
+        lead: Callable[[ShardSet], Coroutine[Any, Any, None]],
         drain: Callable[[], Awaitable[None]],
     ) -> None:
         """Runs `lead` whenever we hold every lock, and cancels it when we lose one."""
@@ -101,7 +98,7 @@ class Leadership:
                 return await self._shares.run(lead, drain)
             if self._rivals:
                 await self._rivals.outlast()
-            await lead(EVERYTHING)
+            await lead(ALL_SHARDS)
 
         async with asyncio.TaskGroup() as tasks:
             for lock in self._locks:

@@ -11,7 +11,8 @@ from prometheus_client import Gauge
 from federation import __version__
 from federation.api.cluster import CLUSTERS
 from federation.api.config import ConfigSpec, Scope
-from federation.api.shards import Share
+from federation.api.markers import LEADER_LEASE
+from federation.api.shards import ShardSet
 from federation.api.typeconfig import TYPE_CONFIGS
 from federation.clusters.registry import AGENT
 from federation.controllers.controller import Controller, Settings
@@ -21,7 +22,7 @@ from federation.kube.errors import ApiError, KubeError, Unreachable
 from federation.kube.tasks import backoff
 from federation.manager import memory
 from federation.manager.configuration import load_config, next_config
-from federation.manager.leadership import LEASE_NAME, Leadership, new_identity
+from federation.manager.leadership import Leadership, new_identity
 from federation.manager.probes import serving
 from federation.manager.racing import first_of
 from federation.objects import CRDS, SECRETS, Json
@@ -63,7 +64,7 @@ class Replica:
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
         options = self._options
-        _LEADING.labels(LEASE_NAME).set_function(self._leading)
+        _LEADING.labels(LEADER_LEASE).set_function(self._leading)
         async with self._client, serving(options.metrics_addr, options.healthz_addr, self._ready):
             try:
                 await first_of(self._until_signal(), self._serve())
@@ -120,7 +121,7 @@ class Replica:
             await leadership.resign()
         return changed
 
-    async def _lead(self, config: ConfigSpec, leadership: Leadership, share: Share) -> None:
+    async def _lead(self, config: ConfigSpec, leadership: Leadership, share: ShardSet) -> None:
         options = self._options
         settings = Settings(
             options.system_namespace, config, options.allowed_plugins, leadership.fence, share

@@ -16,7 +16,8 @@ from typing import Any
 import msgspec
 import structlog
 
-from federation.api.shards import EVERYTHING, Share, fair_share
+from federation.api.markers import CLAIMED_SHARDS, LEADER_LEASE
+from federation.api.shards import ALL_SHARDS, ShardSet, shards_for
 from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.informer import Informer
@@ -28,16 +29,14 @@ from federation.objects import Json
 
 log = structlog.get_logger()
 
-LEADER_LEASE = "federation-controller"
-CLAIMED = "federation.k8s.io/shards"
 _RETRY_SECONDS = 0.5
 
 
 class _WithShards(InSpec):
-    claimed = Share()
+    claimed = ShardSet()
 
     def write(self, claim: Claim) -> Json:
-        annotations = {CLAIMED: f"{self.claimed.bits:x}"}
+        annotations = {CLAIMED_SHARDS: f"{self.claimed.bits:x}"}
         return {**super().write(claim), "metadata": {"annotations": annotations}}
 
 
@@ -47,16 +46,16 @@ class _Rival:
     expires: float
 
     @property
-    def claimed(self) -> Share:
+    def claimed(self) -> ShardSet:
         if not self.lock.spec.holder_identity:
-            return Share()
+            return ShardSet()
         try:
-            return Share(int(self.lock.metadata.annotations[CLAIMED], 16))
+            return ShardSet(int(self.lock.metadata.annotations[CLAIMED_SHARDS], 16))
         except (KeyError, ValueError):
-            return EVERYTHING
+            return ALL_SHARDS
 
 
-class Rivals:
+class PeerLeases:
     """The other replicas' claims. One lasts for its lease time from when we first saw it."""
 
     def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
@@ -69,15 +68,17 @@ class Rivals:
         self._changed = asyncio.Event()
 
     @property
-    def claimed(self) -> Share:
+    def claimed(self) -> ShardSet:
         bits = 0
         for rival in self._live:
             bits |= rival.claimed.bits
-        return Share(bits)
+        return ShardSet(bits)
 
     @property
     def replicas(self) -> set[str]:
-        locks = (rival.lock for rival in self._live if CLAIMED in rival.lock.metadata.annotations)
+        locks = (
+            rival.lock for rival in self._live if CLAIMED_SHARDS in rival.lock.metadata.annotations
+        )
         return {lock.spec.holder_identity for lock in locks} - {""}
 
     async def look(self) -> None:
@@ -100,7 +101,7 @@ class Rivals:
         def on_change(old: Lock | None, new: Lock | None) -> None:
             # A lagging watch must not put an older claim in place of a listed one.
             known = self._known.get(new.key[1]) if new else None
-            if new and (known is None or known.lock.revision < new.revision):
+            if new and (known is None or known.lock.numeric_version < new.numeric_version):
                 self._see(new)
             if _essence(old) != _essence(new):
                 self._changed.set()
@@ -119,7 +120,7 @@ class Rivals:
 
     def _see(self, lock: Lock) -> None:
         name = lock.metadata.name
-        of_a_replica = name == LEADER_LEASE or CLAIMED in lock.metadata.annotations
+        of_a_replica = name == LEADER_LEASE or CLAIMED_SHARDS in lock.metadata.annotations
         known = self._known.get(name)
         if not of_a_replica or lock.spec.holder_identity == self._identity:
             self._known.pop(name, None)
@@ -142,26 +143,26 @@ class Rivals:
 def _essence(lock: Lock | None) -> tuple[str, str] | None:
     if lock is None:
         return None
-    return lock.spec.holder_identity, lock.metadata.annotations.get(CLAIMED, "")
+    return lock.spec.holder_identity, lock.metadata.annotations.get(CLAIMED_SHARDS, "")
 
 
-class Shares:
+class ShardElector:
     def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
         name = f"{LEADER_LEASE}-{identity.rpartition('_')[2]}"
         self.lease = Lease(client, (namespace, name), identity, timing)
         self.waiting = False
         """Alive, with no shard of its own yet."""
         self._form = self.lease.form = _WithShards()
-        self._rivals = Rivals(client, namespace, identity, timing)
+        self._rivals = PeerLeases(client, namespace, identity, timing)
 
     async def run(
         self,
-        serve: Callable[[Share], Coroutine[Any, Any, None]],
+        serve: Callable[[ShardSet], Coroutine[Any, Any, None]],
         drain: Callable[[], Awaitable[None]],
     ) -> None:
         """While the Lease is held, runs `serve` on our share, and anew whenever that changes."""
 
-        async def until_changed(owned: Share) -> None:
+        async def until_changed(owned: ShardSet) -> None:
             while await self._due() == owned:
                 await self._rivals.changed()
             await drain()
@@ -175,9 +176,9 @@ class Shares:
                     log.info("share taken", shards=owned.bits.bit_count())
                     await first_of(until_changed(owned), *([serve(owned)] if owned.bits else []))
         finally:
-            self._form.claimed, self.waiting = Share(), False
+            self._form.claimed, self.waiting = ShardSet(), False
 
-    async def _due(self) -> Share:
+    async def _due(self) -> ShardSet:
         """Our fair share, less what others have yet to give up."""
         while True:
             try:
@@ -187,10 +188,10 @@ class Shares:
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             identity = self.lease.identity
-            fair = fair_share(identity, {identity, *self._rivals.replicas})
-            return Share(fair.bits & ~self._rivals.claimed.bits)
+            fair = shards_for(identity, {identity, *self._rivals.replicas})
+            return ShardSet(fair.bits & ~self._rivals.claimed.bits)
 
-    async def _claim(self) -> Share:
+    async def _claim(self) -> ShardSet:
         """Only between turns of `serve`, as it may give shards away."""
         wanted = await self._due()
         while True:

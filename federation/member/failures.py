@@ -4,7 +4,7 @@ from federation.api import markers
 from federation.api.federated import State
 from federation.controllers.sync.state import Outcome
 from federation.kube.errors import ApiError, KubeError, TimedOut
-from federation.objects import SECRETS, Resource
+from federation.objects import SECRETS, ResourceType
 from federation.plan.copy.recreate import holds_data, is_immutable
 from federation.plan.status import without_values
 
@@ -16,7 +16,7 @@ _TIMED_OUT = {
 }
 
 
-def describe(error: KubeError, target: Resource) -> str:
+def describe(error: KubeError, target: ResourceType) -> str:
     if not (isinstance(error, ApiError) and target.name == SECRETS.name):
         return str(error)
     if error.missing_namespace or error.namespace_terminating:
@@ -25,7 +25,7 @@ def describe(error: KubeError, target: Resource) -> str:
     return without_values(error.code, error.reason, error.message, fields)
 
 
-def failed(state: State, error: KubeError, target: Resource) -> Outcome:
+def failed(state: State, error: KubeError, target: ResourceType) -> Outcome:
     if isinstance(error, TimedOut):
         state = _TIMED_OUT.get(state, state)
     message = describe(error, target)
@@ -34,7 +34,7 @@ def failed(state: State, error: KubeError, target: Resource) -> Outcome:
     return Outcome(state, message, retry=True)
 
 
-def _explain_immutable(error: ApiError, target: Resource) -> str:
+def _explain_immutable(error: ApiError, target: ResourceType) -> str:
     """Goes first, since the server may quote a whole pod template before it comes to the point."""
     fields = {c.field: None for c in error.causes if is_immutable(error.code, c.message)}
     advice = f"undo the change, delete the copy, or annotate with {markers.RECREATE}=true"

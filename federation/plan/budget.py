@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from federation.api.cluster import BudgetStatus, Spent, Tally
 from federation.api.config import DeletionBudget
 from federation.api.federated import Cause
-from federation.api.shards import EVERYTHING, Share
+from federation.api.shards import ALL_SHARDS, ShardSet
 
 WINDOW = timedelta(minutes=10)
 FEW = 5
@@ -72,7 +72,11 @@ def countable(waiting: Iterable[Removal], held: Collection[Removal]) -> list[Rem
 
 
 def tally_of(
-    removals: Collection[Removal], held: Collection[Removal], copies: int, share: Share, seen: str
+    removals: Collection[Removal],
+    held: Collection[Removal],
+    copies: int,
+    share: ShardSet,
+    seen: str,
 ) -> Tally:
     closed = {each.budget for each in removals if each.loses_data}
     closed |= {each.budget for each in held if _closes_its_budget(each)}
@@ -89,7 +93,7 @@ def submit(
     # A tally for the same shards is an earlier one, and one of other labels may miss removals.
     others = [t for t in status.tallies if t.seen == tally.seen and not _bits(t) & _bits(tally)]
     tallies = [*others, tally]
-    if sum(map(_bits, tallies)) != EVERYTHING.bits:
+    if sum(map(_bits, tallies)) != ALL_SHARDS.bits:
         return replace(status, tallies=tallies)
     spent = [each for each in status.spent if now - datetime.fromisoformat(each.time) < WINDOW]
     granted = _judge(tallies, spent, limits, now)
@@ -109,7 +113,7 @@ def foresee(
     """Which of these removals would be held, were they judged now."""
     waiting = [each for each in waiting if not is_free(each, limits)]
     counted = countable(waiting, held)
-    granted = submit(status, tally_of(counted, held, copies, EVERYTHING, ""), limits, now).granted
+    granted = submit(status, tally_of(counted, held, copies, ALL_SHARDS, ""), limits, now).granted
     return set(waiting) - {each for each in counted if each.budget in granted}
 
 

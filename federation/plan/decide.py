@@ -7,15 +7,15 @@ from federation.api.federated import Cause, Federated, Placement, Reason, Spec, 
 from federation.api.rollout import Phase, RolloutStatus
 from federation.api.shards import shard_of
 from federation.errors import UserError
-from federation.objects import Resource
-from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem, Situation
+from federation.objects import ResourceType
+from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, PlanInput, Problem
 from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove, Write
 from federation.plan.limits import read_within_limits
 from federation.plan.names import copy_key, is_namespace, is_reserved
 from federation.plan.placement.schedule import as_scheduled, left_over, replicas_digest
-from federation.plan.placement.selection import Site, Sites, select
+from federation.plan.placement.selection import ClusterInfo, Clusters, select
 from federation.plan.removal import removal_of
 from federation.plan.render.template import Renderer
 from federation.plan.render.work_limit import WorkLimit
@@ -36,12 +36,12 @@ class _Undecidable(Exception):
         self.problem = Problem(reason, message)
 
 
-def accepts(site: Site, resource: Federated, target: Resource) -> bool:
+def accepts(site: ClusterInfo, resource: Federated, target: ResourceType) -> bool:
     within_reach = target.namespaced and site.namespace == resource.metadata.namespace
     return not site.draining and (within_reach or not site.namespace)
 
 
-def decide(resource: Federated, situation: Situation) -> Decision:
+def decide(resource: Federated, situation: PlanInput) -> Decision:
     decision = Decision(UNTOUCHED, paused_members=situation.paused_members)
     scopes = resource, situation.namespace
     decision.paused = situation.paused or any(scope and scope.paused for scope in scopes)
@@ -62,21 +62,21 @@ def decide(resource: Federated, situation: Situation) -> Decision:
     return decision
 
 
-def candidates(resource: Federated, situation: Situation, by_selector: bool) -> set[str]:
+def candidates(resource: Federated, situation: PlanInput, by_selector: bool) -> set[str]:
     """The members that replicas may be scheduled to; none if that cannot be told."""
     try:
         allowed = _allowed_by_namespace(resource, situation)[0] - _closed(resource, situation)
         if by_selector:
             selector = (_read_spec(resource).placement or Placement()).cluster_selector
-            names = _select(Spec(placement=Placement(None, selector)), situation.sites, "")
-            allowed &= {situation.sites[name].lane for name in names}
+            names = _select(Spec(placement=Placement(None, selector)), situation.clusters, "")
+            allowed &= {situation.clusters[name].served_as for name in names}
     except _Undecidable:
         return set()
-    return {name for name in allowed if not situation.sites[name].same_as}
+    return {name for name in allowed if not situation.clusters[name].same_as}
 
 
-def _place(resource: Federated, situation: Situation, decision: Decision) -> None:
-    sites = situation.sites
+def _place(resource: Federated, situation: PlanInput, decision: Decision) -> None:
+    sites = situation.clusters
     spec, status = _read_spec(resource), resource.read_status()
     decision.placement_digest = digest(msgspec.json.encode(spec.placement, order="sorted"))
     decision.staged = spec.rollout is not None
@@ -89,16 +89,16 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
     placed = _select(
         as_scheduled(spec, decision.schedule, situation.has_preference), sites, "this resource"
     )
-    decision.placed = frozenset(sites[name].lane for name in placed)
+    decision.placed = frozenset(sites[name].served_as for name in placed)
     decision.by_labels = _by_labels(spec)
     decision.closed = _closed(resource, situation)
     allowed, decision.namespace_by_labels = _allowed_by_namespace(resource, situation)
     # A schedule drops the members that the namespace bars, and so hides why they were dropped.
-    wanted = {site.lane for site in sites.values()} if decision.schedule else decision.placed
+    wanted = {site.served_as for site in sites.values()} if decision.schedule else decision.placed
     decision.barred = frozenset(wanted - allowed)
     allowed -= decision.closed
-    selected = [sites[name] for name in sorted(placed) if sites[name].lane in allowed]
-    decision.selected = frozenset(site.lane for site in selected)
+    selected = [sites[name] for name in sorted(placed) if sites[name].served_as in allowed]
+    decision.selected = frozenset(site.served_as for site in selected)
     if not situation.enabled:
         raise _Undecidable(Reason.PROPAGATION_DISABLED, _DISABLED)
     if resource.deleting:
@@ -124,10 +124,10 @@ def _place(resource: Federated, situation: Situation, decision: Decision) -> Non
 def _contents(
     spec: Spec,
     state: RolloutStatus | None,
-    selected: list[Site],
-    situation: Situation,
+    selected: list[ClusterInfo],
+    situation: PlanInput,
     decision: Decision,
-) -> list[tuple[Spec | None, list[Site]]]:
+) -> list[tuple[Spec | None, list[ClusterInfo]]]:
     """Which template and overrides each member gets: the spec's, unless a rollout says not yet."""
     if spec.rollout is None:
         return [(spec, selected)]
@@ -136,15 +136,15 @@ def _contents(
     except UserError as error:
         raise _Undecidable(Reason.INVALID_SPEC, f"in the rollout, {error}") from None
     state = state or RolloutStatus()
-    groups: dict[int, list[Site]] = {}
+    groups: dict[int, list[ClusterInfo]] = {}
     for site in selected:
-        groups.setdefault(state.revision_in(site.lane), []).append(site)
+        groups.setdefault(state.revision_in(site.served_as), []).append(site)
     decision.rolling_back = state.phase == Phase.ROLLED_BACK or state.target != state.revision
     recorded = situation.revisions.get(state.revision) == content_of(spec)
     decision.behind = frozenset(
-        site.lane
+        site.served_as
         for site in selected
-        if not recorded or state.revision_in(site.lane) != state.target
+        if not recorded or state.revision_in(site.served_as) != state.target
     )
     stored = {number: situation.revisions.get(number) for number in groups}
     return [
@@ -156,13 +156,13 @@ def _contents(
 def _write(
     resource: Federated,
     spec: Spec | None,
-    sites: list[Site],
-    situation: Situation,
+    sites: list[ClusterInfo],
+    situation: PlanInput,
     decision: Decision,
     work: WorkLimit,
 ) -> None:
     if spec is None:
-        decision.intents.update({site.lane: _NO_REVISION for site in sites})
+        decision.intents.update({site.served_as: _NO_REVISION for site in sites})
         return
     metadata, target = resource.metadata, situation.target
     key = copy_key(resource.key, target)
@@ -174,15 +174,15 @@ def _write(
     shared: dict[tuple[str, bool], Write] = {}
     for site, body in zip(sites, renderer.render_all(sites, situation.outage), strict=True):
         if isinstance(body, Hold):
-            decision.intents.setdefault(site.lane, body)
+            decision.intents.setdefault(site.served_as, body)
             continue
-        paused = decision.is_paused(site.lane)
+        paused = decision.is_paused(site.served_as)
         if (body.hash, paused) not in shared:
             stamp = markers.Stamp(
                 situation.federation, metadata.uid, metadata.generation, body.hash
             )
             shared[body.hash, paused] = Write(body, stamp, adopt, recreate, paused)
-        decision.intents.setdefault(site.lane, shared[body.hash, paused])
+        decision.intents.setdefault(site.served_as, shared[body.hash, paused])
 
 
 def _read_spec(resource: Federated) -> Spec:
@@ -192,7 +192,7 @@ def _read_spec(resource: Federated) -> Spec:
         raise _Undecidable(Reason.INVALID_SPEC, str(error)) from None
 
 
-def _select(spec: Spec, sites: Sites, whose: str) -> set[str]:
+def _select(spec: Spec, sites: Clusters, whose: str) -> set[str]:
     try:
         return select(spec.placement, sites)
     except PlanError as error:
@@ -205,18 +205,18 @@ def _by_labels(spec: Spec) -> bool:
     return placement.clusters is None and placement.cluster_selector is not None
 
 
-def _closed(resource: Federated, situation: Situation) -> frozenset[str]:
-    sites, target = situation.sites.values(), situation.target
-    return frozenset(site.lane for site in sites if not accepts(site, resource, target))
+def _closed(resource: Federated, situation: PlanInput) -> frozenset[str]:
+    sites, target = situation.clusters.values(), situation.target
+    return frozenset(site.served_as for site in sites if not accepts(site, resource, target))
 
 
-def _allowed_by_namespace(resource: Federated, situation: Situation) -> tuple[set[str], bool]:
+def _allowed_by_namespace(resource: Federated, situation: PlanInput) -> tuple[set[str], bool]:
     """The members, and whether their labels chose them."""
-    sites, namespace = situation.sites, situation.namespace
+    sites, namespace = situation.clusters, situation.namespace
     if situation.target.namespaced and namespace and not namespace.deleting:
         spec = _read_spec(namespace)
         names = _select(spec, sites, "its FederatedNamespace")
-        return {sites[name].lane for name in names}, _by_labels(spec)
+        return {sites[name].served_as for name in names}, _by_labels(spec)
     if situation.target.namespaced and situation.namespace_required:
         name = resource.metadata.namespace
         advice = f"namespace {name} is not federated; run `federation federate namespace {name}`"
@@ -224,7 +224,7 @@ def _allowed_by_namespace(resource: Federated, situation: Situation) -> tuple[se
     return set(sites), False
 
 
-def _order_removal(resource: Federated, situation: Situation, decision: Decision) -> None:
+def _order_removal(resource: Federated, situation: PlanInput, decision: Decision) -> None:
     with_namespace = situation.deleted_with is DeletedWith.NAMESPACE
     cause = Cause.NAMESPACE_DELETED if with_namespace else Cause.RESOURCE_DELETED
     removal = (

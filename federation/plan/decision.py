@@ -6,9 +6,9 @@ from enum import Enum, auto
 
 from federation.api import markers
 from federation.api.federated import Cause, Federated, Reason, Schedule, State
-from federation.objects import Resource
+from federation.objects import ResourceType
 from federation.plan.intents import Hold, Intent, Remove
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.selection import Clusters
 from federation.plan.render.template import OutageSource, SchemaSource
 
 UNTOUCHED = Hold(State.HELD)
@@ -31,12 +31,12 @@ class DeletedWith(Enum):
 
 
 @dataclass(frozen=True)
-class Situation:
+class PlanInput:
     """Everything beyond the resource itself that its decision depends on."""
 
     federation: str
-    target: Resource
-    sites: Sites
+    target: ResourceType
+    clusters: Clusters
     schemas: SchemaSource
     namespace: Federated | None = None
     """The FederatedNamespace that the resource lives in."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from federation.api import markers
 from federation.api.cluster import ClusterStatus, HeldRemovals
 from federation.api.federated import Cause, Federated, RemovalHold
-from federation.api.shards import EVERYTHING, Share
+from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.objects import Metadata
 from federation.plan.budget import Removal
 from federation.plan.digest import digest
@@ -26,10 +26,10 @@ _CAUSES = {
 }
 
 
-def publish(status: ClusterStatus, held: HeldRemovals | None, share: Share) -> ClusterStatus:
+def publish(status: ClusterStatus, held: HeldRemovals | None, share: ShardSet) -> ClusterStatus:
     if held is UNJUDGED:
         return status
-    if share == EVERYTHING:
+    if share == ALL_SHARDS:
         return replace(status, held_removals=held, held_by_shard={})
     parts = {shard: part for shard, part in status.held_by_shard.items() if int(shard) not in share}
     if held:

@@ -10,19 +10,19 @@ from federation.api.settings import Settings
 from federation.api.typeconfig import TypeConfig
 from federation.clusters.outage import reported_outage
 from federation.objects import Key
-from federation.plan.decision import Situation
+from federation.plan.decision import PlanInput
 from federation.plan.intents import Hold
-from federation.plan.placement.clusters import as_reported, paused_lanes
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.clusters import as_reported, paused_members
+from federation.plan.placement.selection import Clusters
 from federation.plan.render.template import SchemaSource
 
 NO_SCHEMA = Hold(State.APPLY_OVERRIDES_FAILED, "the member's schema is not at hand")
 
 
 @dataclass(frozen=True)
-class Moment:
+class HostSnapshot:
     settings: Settings
-    sites: Sites
+    clusters: Clusters
     paused_members: frozenset[str]
     namespaces: dict[Key, Federated]
     preferences: dict[Key, PreferenceSpec]
@@ -35,13 +35,13 @@ class Moment:
         clusters: Collection[Cluster],
         namespaces: Iterable[Federated],
         preferences: Iterable[Preference],
-    ) -> "Moment":
+    ) -> "HostSnapshot":
         """Of two namespaces or preferences with one name, the later counts."""
         sites, scheduling = as_reported(clusters), settings.config.enabled("SchedulerPreferences")
         return cls(
             settings,
             sites,
-            paused_lanes(sites, clusters),
+            paused_members(sites, clusters),
             {each.key: each for each in namespaces},
             {each.key: each.spec for each in preferences if scheduling and each.spec},
             {c.metadata.name: hold for c in clusters if (hold := reported_outage(c))},
@@ -51,19 +51,19 @@ class Moment:
         found = self.preferences.get(resource.key)
         return found if found and found.target_kind == config.spec.federated_type.kind else None
 
-    def situation(
+    def input_for(
         self,
         config: TypeConfig,
         resource: Federated,
         federation: str = "",
         schemas: SchemaSource = lambda _member, _resource: NO_SCHEMA,
-    ) -> Situation:
+    ) -> PlanInput:
         """Without the last two, it is good for where copies go, but not for rendering them."""
         settings, home = self.settings.config, resource.metadata.namespace
-        return Situation(
+        return PlanInput(
             federation,
-            config.spec.target_type.resource,
-            self.sites,
+            config.target,
+            self.clusters,
             schemas,
             self.namespaces.get((home, home)),
             namespace_required=not self.settings.only_namespace,

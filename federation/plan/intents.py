@@ -4,13 +4,13 @@ import msgspec
 
 from federation.api import markers
 from federation.api.federated import Cause, State
-from federation.objects import Json, Key, Resource
+from federation.objects import Json, Key, ResourceType
 
 
 class Body(msgspec.Struct, frozen=True):
     """A rendered copy, encoded once for every member that gets the same."""
 
-    resource: Resource
+    type: ResourceType
     key: Key
     labels: Json
     annotations: Json

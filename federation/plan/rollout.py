@@ -21,7 +21,7 @@ from federation.api.rollout import (
     Skipped,
 )
 from federation.plan.errors import PlanError
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.selection import Clusters
 from federation.plan.truncate import some_of
 from federation.plan.waves import skippable, skips, stages_of, wave_to_skip
 
@@ -30,12 +30,12 @@ _LONGEST_SECONDS = 366 * 24 * 3600
 
 
 @dataclass(frozen=True)
-class Facts:
+class RolloutInput:
     generation: int
     annotations: Mapping[str, str]
     is_new: bool
     """The spec's content is not that of its recorded revision."""
-    sites: Sites
+    clusters: Clusters
     health: Mapping[str, Health | None]
     """Of each selected member, on the revision that it has been given. None if we cannot tell."""
     paused: bool = False
@@ -57,7 +57,7 @@ def content_of(spec: Spec) -> bytes:
 
 
 def advance(
-    previous: RolloutStatus | None, rollout: Rollout, facts: Facts, now: datetime
+    previous: RolloutStatus | None, rollout: Rollout, facts: RolloutInput, now: datetime
 ) -> tuple[RolloutStatus, datetime | None]:
     """Returns the next state, and when time alone will change it."""
     state = copy.deepcopy(previous) or RolloutStatus()
@@ -116,7 +116,7 @@ def _start(state: RolloutStatus, now: datetime) -> None:
     state.message = state.progressed_at = state.soaking_since = ""
 
 
-def _is_rollback(state: RolloutStatus, facts: Facts) -> bool:
+def _is_rollback(state: RolloutStatus, facts: RolloutInput) -> bool:
     """To the last good revision by any means, or by an undo to any that has completed."""
     if state.target == state.revision:
         return facts.is_stable or state.target == state.stable
@@ -124,12 +124,14 @@ def _is_rollback(state: RolloutStatus, facts: Facts) -> bool:
     return state.target in (state.stable, *good)
 
 
-def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: Facts, now: datetime) -> None:
+def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: RolloutInput, now: datetime) -> None:
     """Fixes the members once. Later, only the last wave's members and the pace can change."""
     if not state.waves:
         if not facts.health:
             return
-        state.waves = stages_of(rollout, {name: facts.sites[name].labels for name in facts.health})
+        state.waves = stages_of(
+            rollout, {name: facts.clusters[name].labels for name in facts.health}
+        )
         state.wave = min(state.wave, len(state.waves) - 1)
         state.started_at = state.started_at or _spell(now)
         # A status without waves may be of a rollout under way. Whoever has been given the revision
@@ -156,11 +158,13 @@ def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: Facts, now: dateti
 
     for wave in state.waves:
         for name, identity in wave.members.items():
-            if not identity and name in facts.sites:
-                wave.members[name] = facts.sites[name].identity
+            if not identity and name in facts.clusters:
+                wave.members[name] = facts.clusters[name].identity
 
 
-def _step(state: RolloutStatus, rollout: Rollout, facts: Facts, now: datetime) -> datetime | None:
+def _step(
+    state: RolloutStatus, rollout: Rollout, facts: RolloutInput, now: datetime
+) -> datetime | None:
     # With no member at all, nothing would have shown this revision to be good.
     if not state.waves or (state.wave == len(state.waves) - 1 and not facts.writable):
         state.progressed_at = state.soaking_since = ""
@@ -175,7 +179,7 @@ def _step(state: RolloutStatus, rollout: Rollout, facts: Facts, now: datetime) -
         name
         for each in skippable(state).values()
         for name, identity in sorted(each.members.items())
-        if name in facts.health and facts.sites[name].identity == identity
+        if name in facts.health and facts.clusters[name].identity == identity
     ]
     updated = _updated(state)
     health = {name: facts.health[name] for name in reached if name in updated}
@@ -223,11 +227,11 @@ def _updated(state: RolloutStatus) -> set[str]:
     return {name for name, revision in state.members.items() if revision == state.target}
 
 
-def _absent(state: RolloutStatus, facts: Facts) -> dict[str, str]:
+def _absent(state: RolloutStatus, facts: RolloutInput) -> dict[str, str]:
     """The current wave's members that can prove nothing as things are, and why."""
     wave, absent = state.waves[state.wave], {}
     for name, identity in {} if wave.skipped else wave.members.items():
-        site = facts.sites.get(name)
+        site = facts.clusters.get(name)
         if site is None:
             absent[name] = "unjoined"
         elif site.identity != identity:

@@ -2,7 +2,7 @@
 
 import re
 
-from federation.api.federated import ClusterEntry, Condition, Health, Reason, Schedule, Status
+from federation.api.federated import Condition, Health, MemberStatus, Reason, Schedule, Status
 from federation.api.rollout import Phase, RolloutStatus
 from federation.plan.decision import Decision, Problem
 from federation.plan.truncate import LONGEST_MESSAGE, cut, some_of, stored_size
@@ -23,7 +23,7 @@ def summarize(
     previous: Status,
     generation: int,
     decision: Decision,
-    entries: list[ClusterEntry],
+    entries: list[MemberStatus],
     now: str,
     rollout: RolloutStatus | None = None,
     schedule: Schedule | None = None,
@@ -70,7 +70,7 @@ def needs_replanning(previous: Status, status: Status) -> bool:
 
 
 def _readiness(
-    problem: Problem | None, entries: list[ClusterEntry], rollout: RolloutStatus | None
+    problem: Problem | None, entries: list[MemberStatus], rollout: RolloutStatus | None
 ) -> list[Condition]:
     """Ready, and Stalled where waiting will not help, as kstatus reads them."""
     failed = [entry.name for entry in entries if entry.health == Health.FAILED]
@@ -110,12 +110,12 @@ def without_values(code: int, reason: str, message: str, fields: list[str]) -> s
     return f"{reason or 'Refused'} ({code}){': ' if notes else ''}{', '.join(notes)}"
 
 
-def _check_clusters(entries: list[ClusterEntry]) -> Problem | None:
+def _check_clusters(entries: list[MemberStatus]) -> Problem | None:
     failing = [f"{entry.name}: {entry.status}" for entry in entries if entry.status]
     return Problem(Reason.CHECK_CLUSTERS, some_of(failing)) if failing else None
 
 
-def _within_limits(entries: list[ClusterEntry]) -> list[ClusterEntry]:
+def _within_limits(entries: list[MemberStatus]) -> list[MemberStatus]:
     share = _ALL_MESSAGES // max(sum(bool(entry.message) for entry in entries), 1)
     remaining = _ALL_REMOTE_STATUS
     for entry in entries:

@@ -180,7 +180,9 @@ async def test_a_slow_list_does_not_take_back_our_own_write(fleet, namespace, pr
     write = WriteBetweenPages(lambda call: "continue" in call.url.query, times=1)
     with proxy.suffering(network.SmallPages()), proxy.suffering(write):
         await cache.relist(client, query)
-    assert cache.get((namespace, "a")).revision == int(write.written["metadata"]["resourceVersion"])
+    assert cache.get((namespace, "a")).numeric_version == int(
+        write.written["metadata"]["resourceVersion"]
+    )
 
 
 @pytest.mark.parametrize("body", ["<h1>Sign in</h1>", "", "[]", "{}"])

@@ -5,10 +5,10 @@ import pytest
 from federation.api.crds import federated_crd
 from federation.api.crds.leniency import admits
 from federation.api.typeconfig import type_config_for
-from federation.objects import Resource
+from federation.objects import ResourceType
 from tests.e2e.harness import SYSTEM, ApiError, eventually, federated
 
-DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+DEPLOYMENTS = ResourceType("apps", "v1", "deployments", "Deployment")
 
 
 def stored(fleet, body):
@@ -128,7 +128,7 @@ def test_type_configs(fleet):
         ("zones.a.io", "targetType", {"scope": "Global"}, "scope"),
         ("zones.a.io", "federatedType", {"group": "types"}, "must contain a dot"),
     ]:
-        spec = type_config_for(Resource("a.io", "v1", "zones", "Zone")).manifest()["spec"]
+        spec = type_config_for(ResourceType("a.io", "v1", "zones", "Zone")).manifest()["spec"]
         spec[field] |= edit
         check(fleet, core("FederatedTypeConfig", spec, name), blamed)
 

@@ -1,6 +1,6 @@
 """Replicas that divide the namespaces among them."""
 
-from federation.api.shards import EVERYTHING, SHARDS, Share, shard_of
+from federation.api.shards import ALL_SHARDS, SHARDS, ShardSet, shard_of
 from tests.e2e.harness import SYSTEM, eventually, federated, labelled
 
 SHARD = "federation.k8s.io/shard"
@@ -18,8 +18,8 @@ def claims(fleet, replicas):
             and lease["spec"].get("holderIdentity")
         }
         assert len(shares) == replicas and all(shares.values())
-        assert sum(shares.values()) == EVERYTHING.bits
-        return {holder: Share(bits) for holder, bits in shares.items()}
+        assert sum(shares.values()) == ALL_SHARDS.bits
+        return {holder: ShardSet(bits) for holder, bits in shares.items()}
 
     return eventually(divided)
 

@@ -4,14 +4,14 @@ import json
 from datetime import UTC, datetime
 
 from federation.api.typeconfig import type_config_for
-from federation.objects import CONFIG_MAPS, NAMESPACES, Resource
+from federation.objects import CONFIG_MAPS, NAMESPACES, ResourceType
 from tests.e2e.harness import CLI, SYSTEM, ApiError, eventually, federated
 
 CRD = "CustomResourceDefinition"
 TYPE_CONFIG = "FederatedTypeConfig"
 MANAGER = "controller-manager"
-DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
-QUOTAS = Resource("", "v1", "resourcequotas", "ResourceQuota")
+DEPLOYMENTS = ResourceType("apps", "v1", "deployments", "Deployment")
+QUOTAS = ResourceType("", "v1", "resourcequotas", "ResourceQuota")
 SETTINGS = {
     "scope": "Cluster",
     "controllerDuration": {"unavailableDelay": "1m0s"},

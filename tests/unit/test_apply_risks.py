@@ -13,11 +13,11 @@ from federation.api.markers import ORPHAN, PAUSED, PROTECTED, RECREATE
 from federation.api.settings import Settings
 from federation.api.typeconfig import type_config_for
 from federation.objects import CONFIG_MAPS, NAMESPACES
-from federation.plan.inputs import Moment
-from federation.plan.placement.selection import Site
+from federation.plan.inputs import HostSnapshot
+from federation.plan.placement.selection import ClusterInfo
 
 CONFIG = type_config_for(CONFIG_MAPS)
-SITES = {name: Site(name, {"env": "prod"}) for name in "ab"}
+SITES = {name: ClusterInfo(name, {"env": "prod"}) for name in "ab"}
 
 
 def resource(where, *marks, held_in="", kind="ConfigMap", **spec):
@@ -40,13 +40,13 @@ def read(body):
 
 
 def step(old, new, target=CONFIG_MAPS, wrapped=False, **fields):
-    type_ = type_config_for(target).spec.federated_type.resource
+    type_ = type_config_for(target).federated
     return Step(Entry(new, wrapped=wrapped), type_, "configured", old, new, **fields)
 
 
 def moment(bound):
     namespaces = {("shop", "shop"): read(resource(bound, kind="Namespace"))} if bound else {}
-    return Moment(Settings("system", ConfigSpec()), SITES, frozenset(), namespaces, {}, {})
+    return HostSnapshot(Settings("system", ConfigSpec()), SITES, frozenset(), namespaces, {}, {})
 
 
 def plan(old, new, bounds=("ab", "ab"), steps=None):

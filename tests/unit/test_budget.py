@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from federation.api.cluster import BudgetStatus
 from federation.api.config import DeletionBudget
 from federation.api.federated import Cause, Federated, RemovalHold
-from federation.api.shards import EVERYTHING, Share, fair_share
-from federation.objects import Resource
+from federation.api.shards import ALL_SHARDS, ShardSet, shards_for
+from federation.objects import ResourceType
 from federation.plan.budget import Removal, countable, foresee, submit, tally_of
 from federation.plan.decide import decide
-from federation.plan.decision import UNTOUCHED, DeletedWith, Situation
+from federation.plan.decision import UNTOUCHED, DeletedWith, PlanInput
 from federation.plan.holds import covers, outlasts
 from federation.plan.intents import Remove
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 DELETED, WITH_NAMESPACE, EDITED, NARROWED, LABELS, DRAIN = Cause
@@ -29,7 +29,7 @@ def some(count, cause=LABELS, namespace="a", data=False):
 
 
 def after(removals, status=None, seconds=0, copies=1000, limits=DEFAULTS):
-    tally = tally_of(removals, [], copies, EVERYTHING, "")
+    tally = tally_of(removals, [], copies, ALL_SHARDS, "")
     return submit(status or BudgetStatus(), tally, limits, START + timedelta(seconds=seconds))
 
 
@@ -124,16 +124,16 @@ def test_replicas_reach_the_verdict_of_one(drawn, replicas):
     status = BudgetStatus()
     for replica in replicas:
         assert status.round == 0
-        share = fair_share(replica, replicas)
+        share = shards_for(replica, replicas)
         own = [each for each in removals if share.owns(each.namespace)]
         status = submit(status, tally_of(own, [], 10, share, ""), limits, START)
     assert status == after(removals, copies=30, limits=limits)
 
 
 def test_a_round_waits_for_a_current_tally_of_every_shard():
-    low, high = Share(2**100 - 1), Share(EVERYTHING.bits - 2**100 + 1)
+    low, high = ShardSet(2**100 - 1), ShardSet(ALL_SHARDS.bits - 2**100 + 1)
     status = BudgetStatus()
-    for share, seen in (low, "old"), (high, "new"), (high, "new"), (Share(1), "new"):
+    for share, seen in (low, "old"), (high, "new"), (high, "new"), (ShardSet(1), "new"):
         status = submit(status, tally_of(some(1), [], 50, share, seen), DEFAULTS, START)
         assert status.round == 0
     status = submit(status, tally_of(some(2), [], 50, low, "new"), DEFAULTS, START)
@@ -164,7 +164,13 @@ SCHEDULED_ELSEWHERE = msgspec.structs.replace(resource(NOWHERE), status=msgspec.
         (resource(ALL), NOWHERE, True, {}, NARROWED),
         (resource(ALL), PROD, False, {}, NARROWED),
         (resource(ALL), PROD, True, {}, LABELS),
-        (resource(NOWHERE), ALL, False, {"sites": {"m": Site("m", draining=True)}}, DRAIN),
+        (
+            resource(NOWHERE),
+            ALL,
+            False,
+            {"clusters": {"m": ClusterInfo("m", draining=True)}},
+            DRAIN,
+        ),
         (SCHEDULED_ELSEWHERE, PROD, True, {"has_preference": True}, LABELS),
         (SCHEDULED_ELSEWHERE, ALL, True, {"has_preference": True}, EDITED),
         (GOING, ALL, True, {}, DELETED),
@@ -172,8 +178,12 @@ SCHEDULED_ELSEWHERE = msgspec.structs.replace(resource(NOWHERE), status=msgspec.
     ],
 )
 def test_a_removal_names_its_cause(owner, namespace, relabelled, others, cause):
-    facts = {"sites": {"m": Site("m")}, "namespace": resource(namespace), "schemas": None} | others
-    situation = Situation("", Resource("", "v1", "configmaps", "ConfigMap"), **facts)
+    facts = {
+        "clusters": {"m": ClusterInfo("m")},
+        "namespace": resource(namespace),
+        "schemas": None,
+    } | others
+    situation = PlanInput("", ResourceType("", "v1", "configmaps", "ConfigMap"), **facts)
     assert decide(owner, situation).intent_for("m", relabelled).cause is cause
 
 

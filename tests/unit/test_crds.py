@@ -6,7 +6,7 @@ from deploy import generate_crds
 from federation.api.crds import core_crds, federated_crd
 from federation.api.crds.schema import schema_of
 from federation.api.typeconfig import type_config_for
-from federation.objects import NAMESPACES, Json, Resource, Wire
+from federation.objects import NAMESPACES, Json, ResourceType, Wire
 
 
 class Part(Wire):
@@ -61,12 +61,12 @@ def test_a_field_that_no_schema_fits_is_not_skipped():
     [
         (NAMESPACES, "federatednamespaces", "Namespaced", False),
         (
-            Resource("apps", "v1", "statefulsets", "StatefulSet"),
+            ResourceType("apps", "v1", "statefulsets", "StatefulSet"),
             "federatedstatefulsets",
             "Namespaced",
             True,
         ),
-        (Resource("a.io", "v2", "zones", "Zone", False), "federatedzones", "Cluster", False),
+        (ResourceType("a.io", "v2", "zones", "Zone", False), "federatedzones", "Cluster", False),
     ],
 )
 def test_a_federated_crd_follows_its_target(target, name, scope, scales):

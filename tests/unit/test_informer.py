@@ -25,7 +25,7 @@ class Cache(Informer):
         self.changes, self.states = [], []
         super().__init__(
             msgspec.json.Decoder(Object).decode,
-            lambda *pair: self.changes.append(tuple(obj and obj.revision for obj in pair)),
+            lambda *pair: self.changes.append(tuple(obj and obj.numeric_version for obj in pair)),
             lambda: self.states.append(str(self.error)),
         )
 

@@ -6,19 +6,19 @@ import msgspec
 import pytest
 
 from federation.api.federated import Spec, State, read_federated
-from federation.objects import Resource
+from federation.objects import ResourceType
 from federation.plan.copy import fieldsets
 from federation.plan.copy.managed_fields import Manager, contested, take_over
 from federation.plan.copy.prune import prune
 from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
 from federation.plan.limits import read_within_limits
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 from federation.plan.render.merge import Schema
 from federation.plan.render.template import Renderer
 from federation.plan.render.work_limit import WorkLimit
 
-PODS = Resource("", "v1", "pods", "Pod")
+PODS = ResourceType("", "v1", "pods", "Pod")
 KEYED = Schema({"env": Schema(keys={"name": None})})
 NAME = "${cluster.name}"
 DOWN = Hold(State.CLUSTER_NOT_READY)
@@ -26,7 +26,7 @@ DOWN = Hold(State.CLUSTER_NOT_READY)
 
 def rendered(members=1, schemas=lambda *_: KEYED, outage=lambda _: None, work=None, **spec):
     renderer = Renderer(msgspec.convert(spec, Spec), PODS, ("ns", "a"), "u", schemas, work=work)
-    sites = [Site(f"m{n}", {"half": str(n % 2), "id": str(n)}) for n in range(members)]
+    sites = [ClusterInfo(f"m{n}", {"half": str(n % 2), "id": str(n)}) for n in range(members)]
     return renderer.render_all(sites, outage)
 
 

@@ -5,17 +5,17 @@ from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType
-from federation.objects import Resource
+from federation.objects import ResourceType
 
 
 def served(name, kind, *short_names, versions=("v1",)):
     plural, _, group = name.partition(".")
-    resource = Resource(group, versions[0], plural, kind)
+    resource = ResourceType(group, versions[0], plural, kind)
     return ServedType(resource, list(versions), kind.lower(), list(short_names), [], [])
 
 
 def cluster(*types, broken=()):
-    return Discovery({each.resource.name: each for each in types}, set(broken))
+    return Discovery({each.type.name: each for each in types}, set(broken))
 
 
 CLUSTER = cluster(
@@ -75,7 +75,7 @@ def test_names_that_pick_no_one_type(typed, message):
 def test_a_union_picks_the_version_that_most_clusters_serve(versions, chosen):
     clusters = [cluster(served("zones.a.io", "Zone", versions=each)) for each in versions]
     found = find_type("zone", union([cluster(), *clusters]))
-    assert (found.resource.version, sorted(found.versions)) == (chosen, ["v1", "v2"])
+    assert (found.type.version, sorted(found.versions)) == (chosen, ["v1", "v2"])
 
 
 CONFIGS = [type_config_for(target) for target in DEFAULT_TYPES]
@@ -97,7 +97,7 @@ def test_a_type_config_goes_by_either_types_names(typed):
 
 
 def test_short_names_of_other_types_come_from_the_host():
-    configs = [*CONFIGS, type_config_for(Resource("a.io", "v1", "zones", "Zone"))]
+    configs = [*CONFIGS, type_config_for(ResourceType("a.io", "v1", "zones", "Zone"))]
     host = cluster(served("federatedzones.types.kubefed.io", "FederatedZone", "fzn"))
     assert find_type_config("zn", configs, host).metadata.name == "zones.a.io"
     with_target = cluster(served("zones.a.io", "Zone", "zn"))

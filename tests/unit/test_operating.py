@@ -13,15 +13,15 @@ from federation.admin.feed import Found
 from federation.admin.naming import split
 from federation.admin.parallel import in_parallel
 from federation.api.cluster import Cluster, Secret
-from federation.api.federated import Cause, ClusterEntry, RemovalHold, State, read_federated
+from federation.api.federated import Cause, MemberStatus, RemovalHold, State, read_federated
 from federation.api.typeconfig import type_config_for
 from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
 from federation.objects import CONFIG_MAPS, Metadata
-from federation.plan.decision import UNTOUCHED, Situation
+from federation.plan.decision import UNTOUCHED, PlanInput
 from federation.plan.intents import Remove, Write
 from federation.plan.placement.explain import explain
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 
 ALL = {"clusterSelector": {}}
 DAY = 86400
@@ -79,14 +79,14 @@ def test_an_empty_or_muddled_name_never_means_all(words):
     ],
 )
 def test_each_reason_for_a_placement(placement, namespace, site, selected, reason):
-    sites = {"a": Site("a", {"region": "eu"}, **site), "b": Site("b")}
-    situation = Situation("", CONFIG_MAPS, sites, None, namespace and resource(namespace))
+    sites = {"a": ClusterInfo("a", {"region": "eu"}, **site), "b": ClusterInfo("b")}
+    situation = PlanInput("", CONFIG_MAPS, sites, None, namespace and resource(namespace))
     verdict = explain(resource(placement), situation)["a"]
     assert verdict.selected == selected and reason in verdict.reason
 
 
 def test_a_misspelt_member_is_pointed_out():
-    situation = Situation("", CONFIG_MAPS, {}, None, resource())
+    situation = PlanInput("", CONFIG_MAPS, {}, None, resource())
     verdicts = explain(resource({"clusters": [{"name": "pariss"}]}), situation)
     assert "no such member" in verdicts["pariss"].reason
 
@@ -96,7 +96,7 @@ HELD = RemovalHold(Cause.DRAIN, "token")
 
 def tie(state=State.REMOVAL_HELD, message="", intent=None, generation=1, hold=HELD):
     found = Found(type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1))
-    entry = ClusterEntry("a", state, message, hold=hold)
+    entry = MemberStatus("a", state, message, hold=hold)
     return Tie(found, entry, intent or Remove({}, Cause.DRAIN))
 
 

@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from federation.api.federated import Operation, Override, Placement
-from federation.objects import Resource
+from federation.objects import ResourceType
 from federation.plan.errors import PlanError
-from federation.plan.placement.selection import Site, select
+from federation.plan.placement.selection import ClusterInfo, select
 from federation.plan.render.json_patch import apply_operation
 from federation.plan.render.merge import merge, schema_of
 from federation.plan.render.overrides import MOST_OVERRIDES, Overrides, substitute, values_for
 from federation.plan.render.work_limit import WorkLimit
 
-EU = Site("a", {"region": "eu", "example.com/tier": "gold"})
-SITES = {"a": EU, "b": Site("b", {"region": "us"}), "c": Site("c")}
-TREES = Resource("example.com", "v1", "trees", "Tree")
+EU = ClusterInfo("a", {"region": "eu", "example.com/tier": "gold"})
+SITES = {"a": EU, "b": ClusterInfo("b", {"region": "us"}), "c": ClusterInfo("c")}
+TREES = ResourceType("example.com", "v1", "trees", "Tree")
 PORT = {"$ref": "#/components/schemas/Port"}
 COMPONENTS = {
     "Port": {"properties": {"port": {}, "protocol": {"default": "TCP"}}},

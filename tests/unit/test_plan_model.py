@@ -15,11 +15,18 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from federation.api import markers
 from federation.api.federated import read_federated
 from federation.objects import CONFIG_MAPS
-from federation.plan.copy.observed import bears, is_ours, may_delete, observe, read_live, refusal
+from federation.plan.copy.observed import (
+    has_desired_hash,
+    is_ours,
+    may_delete,
+    observe,
+    read_live,
+    refusal,
+)
 from federation.plan.decide import decide
-from federation.plan.decision import Situation
+from federation.plan.decision import PlanInput
 from federation.plan.intents import Hold, Release, Remove, Write
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 
 US = "us"
 MEMBERS = "a", "b"
@@ -263,16 +270,16 @@ class Federation(RuleBasedStateMachine):
             self.check_settled(member, self.resource.true, self.things[member].true)
 
     def decision(self):
-        sites = {m: Site(m, {"region": region}) for m, region in self.regions.cached.items()}
+        sites = {m: ClusterInfo(m, {"region": region}) for m, region in self.regions.cached.items()}
         namespace = self.namespace.cached and self.namespace.cached.as_read("shop")
-        situation = Situation(US, CONFIG_MAPS, sites, None, namespace, enabled=self.enabled.cached)
+        situation = PlanInput(US, CONFIG_MAPS, sites, None, namespace, enabled=self.enabled.cached)
         return decide(self.resource.cached.as_read("app"), situation)
 
     def to_send(self, intent, copy):
         source = self.resource.cached
         match intent:
             case Write(paused=False):
-                needless = copy and (refusal(copy, intent) or bears(copy, intent))
+                needless = copy and (refusal(copy, intent) or has_desired_hash(copy, intent))
                 return None if needless else intent
             case Remove() if copy and may_delete(copy, US, source.uid, source.generation):
                 return intent

@@ -11,21 +11,21 @@ from hypothesis import strategies as st
 
 from federation.api import markers
 from federation.api.federated import Spec, State
-from federation.objects import CONFIG_MAPS, SECRETS, Resource
+from federation.objects import CONFIG_MAPS, SECRETS, ResourceType
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Write
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 from federation.plan.render.merge import Schema
 from federation.plan.render.normalize import DEEPEST, check_depth, tidy
 from federation.plan.render.template import Renderer
 from federation.plan.render.work_limit import WorkLimit
 
-DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
-JOBS = Resource("batch", "v1", "jobs", "Job")
-PODS = Resource("", "v1", "pods", "Pod")
-SERVICES = Resource("", "v1", "services", "Service")
-ROLES = Resource("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", False)
-CUSTOM = Resource("example.com", "v1", "services", "Service")
+DEPLOYMENTS = ResourceType("apps", "v1", "deployments", "Deployment")
+JOBS = ResourceType("batch", "v1", "jobs", "Job")
+PODS = ResourceType("", "v1", "pods", "Pod")
+SERVICES = ResourceType("", "v1", "services", "Service")
+ROLES = ResourceType("rbac.authorization.k8s.io", "v1", "clusterroles", "ClusterRole", False)
+CUSTOM = ResourceType("example.com", "v1", "services", "Service")
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
 
@@ -33,7 +33,7 @@ def render(target=CONFIG_MAPS, uid="uid", **spec):
     renderer = Renderer(
         msgspec.convert(spec, Spec), target, ("ns", "app"), uid, lambda *_: Schema()
     )
-    return renderer.render_all([Site("m")])[0]
+    return renderer.render_all([ClusterInfo("m")])[0]
 
 
 def document(body, creating=False):

@@ -11,8 +11,8 @@ from federation.api import markers
 from federation.api.federated import Health
 from federation.api.rollout import Rollout, RolloutStatus, Wave
 from federation.api.selector import Selector
-from federation.plan.placement.selection import Site
-from federation.plan.rollout import Facts, advance, undo_target
+from federation.plan.placement.selection import ClusterInfo
+from federation.plan.rollout import RolloutInput, advance, undo_target
 from federation.plan.waves import empty_waves, holding_up, promotion
 
 READY, PROGRESSING, FAILED = Health
@@ -37,7 +37,7 @@ class Run:
         self.now += timedelta(seconds=seconds)
         self.health |= health
         gone = self.members("drained", "deselected", "unjoined")
-        facts = Facts(
+        facts = RolloutInput(
             1,
             self.annotations,
             edit or revert,
@@ -65,7 +65,7 @@ class Run:
         self.away[name] = how
 
     def restore(self, name):
-        self.sites[name], self.away[name] = Site(name, self.labels[name], identity=name), ""
+        self.sites[name], self.away[name] = ClusterInfo(name, self.labels[name], identity=name), ""
 
     def relabel(self, name, ring):
         self.sites[name] = replace(self.sites[name], labels={"ring": ring})

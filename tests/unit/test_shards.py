@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from federation.api.cluster import ClusterStatus, HeldRemovals
-from federation.api.shards import EVERYTHING, Share, fair_share, shard_of
+from federation.api.shards import ALL_SHARDS, ShardSet, shard_of, shards_for
 from federation.plan.copy.observed import Copy, release_patch
 from federation.plan.holds import UNJUDGED, publish
 
@@ -15,21 +15,21 @@ def test_the_shard_of_a_namespace_never_changes():
 @settings(max_examples=15, derandomize=True, deadline=None)
 @given(st.sets(st.text("abcdef", min_size=1, max_size=6), min_size=2, max_size=6))
 def test_shares_partition_the_shards_and_a_leaver_moves_only_its_own(replicas):
-    shares = {name: fair_share(name, replicas) for name in replicas}
-    assert sum(share.bits for share in shares.values()) == EVERYTHING.bits
+    shares = {name: shards_for(name, replicas) for name in replicas}
+    assert sum(share.bits for share in shares.values()) == ALL_SHARDS.bits
 
     staying = replicas - {min(replicas)}
     for name in staying:
-        assert shares[name].bits & ~fair_share(name, staying).bits == 0
+        assert shares[name].bits & ~shards_for(name, staying).bits == 0
 
 
 def test_each_replica_publishes_its_own_part_of_a_hold():
-    status = publish(ClusterStatus(), HeldRemovals(2, "b"), Share(0b0110))
-    status = publish(status, HeldRemovals(3, "a"), Share(0b1001))
+    status = publish(ClusterStatus(), HeldRemovals(2, "b"), ShardSet(0b0110))
+    status = publish(status, HeldRemovals(3, "a"), ShardSet(0b1001))
     assert status.held_removals == HeldRemovals(5, "a,b")
-    assert publish(status, UNJUDGED, Share(0b0110)) == status
-    assert publish(status, None, Share(0b0011)).held_removals is None
-    assert publish(status, None, Share(0b0110)).held_removals == HeldRemovals(3, "a")
+    assert publish(status, UNJUDGED, ShardSet(0b0110)) == status
+    assert publish(status, None, ShardSet(0b0011)).held_removals is None
+    assert publish(status, None, ShardSet(0b0110)).held_removals == HeldRemovals(3, "a")
 
 
 def test_a_release_takes_the_shard_label_off():

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from federation.api.federated import ClusterEntry, Health, State, Status
+from federation.api.federated import Health, MemberStatus, State, Status
 from federation.plan.decision import UNTOUCHED, Decision
 from federation.plan.status import summarize
 
@@ -14,7 +14,7 @@ NAMES = [f"{number:03}".ljust(63, "m") for number in range(500)]
 
 def summary(message, remote_status=None, previous=None):
     entries = [
-        ClusterEntry(name, State.UPDATE_FAILED, message, remote_status, health=Health.FAILED)
+        MemberStatus(name, State.UPDATE_FAILED, message, remote_status, health=Health.FAILED)
         for name in NAMES
     ]
     decision = Decision(UNTOUCHED, selected=frozenset(NAMES), reports_health=True)

@@ -16,8 +16,8 @@ from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
-from federation.objects import Json, Key, Object, Resource
-from federation.plan.inputs import Moment
+from federation.objects import Json, Key, Object, ResourceType
+from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 
 T = TypeVar("T", bound=Object)
@@ -28,7 +28,7 @@ async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook
     live = await host.clusters()
     given = [c for c in _given(steps, CLUSTERS, Cluster) if c.key[0] == host.system_namespace]
     edited = {cluster.key: cluster for cluster in (*live, *given)}.values()
-    differ = Moment.of(settings, live, (), ()) != Moment.of(settings, edited, (), ())
+    differ = HostSnapshot.of(settings, live, (), ()) != HostSnapshot.of(settings, edited, (), ())
     cases = await _cases(host, settings, steps, kinds, members_differ=differ)
 
     homes = {case.resource.metadata.namespace for case in cases} - {""}
@@ -41,8 +41,8 @@ async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook
     new_preferences = preferences + _given(steps, PREFERENCES, Preference)
     return Outlook(
         cases,
-        Moment.of(settings, live, namespaces, preferences),
-        Moment.of(settings, edited, new_namespaces, new_preferences),
+        HostSnapshot.of(settings, live, namespaces, preferences),
+        HostSnapshot.of(settings, edited, new_namespaces, new_preferences),
     )
 
 
@@ -50,7 +50,7 @@ async def _cases(
     host: Host, settings: Settings, steps: Sequence[Step], kinds: Kinds, members_differ: bool
 ) -> list[Case]:
     """A member and a type bear on all resources, a namespace and a preference on their own."""
-    configs = {config.spec.federated_type.resource.name: config for config in kinds.configs}
+    configs = {config.federated.name: config for config in kinds.configs}
     cases: dict[tuple[str, Key], Case] = {}
     stirred: set[str] = set()
     retyped: set[str] = set()
@@ -69,10 +69,10 @@ async def _cases(
 
     async def existing(config: TypeConfig) -> list[Case]:
         enabling = config.metadata.name in retyped
-        scopes = stirred if config.spec.target_type.resource.namespaced else set()
+        scopes = stirred if config.target.namespaced else set()
         if members_differ or enabling:
             scopes = {settings.only_namespace}
-        resource = config.spec.federated_type.resource
+        resource = config.federated
         found = [await host.listed(resource, Federated, scope) for scope in sorted(scopes)]
         return [Case(config, each, enabling, each) for listed in found for each in listed]
 
@@ -86,21 +86,21 @@ def _read(body: Json, as_: type[T]) -> T:
     return msgspec.json.decode(msgspec.json.encode(body), type=as_)
 
 
-def _given(steps: Sequence[Step], resource: Resource, as_: type[T]) -> list[T]:
+def _given(steps: Sequence[Step], type_: ResourceType, as_: type[T]) -> list[T]:
     given = []
-    for step in (step for step in steps if step.resource.name == resource.name):
+    for step in (step for step in steps if step.resource.name == type_.name):
         try:
             given.append(_read(step.result or step.entry.body, as_))
         except msgspec.ValidationError as error:
-            raise UserError(f"{step.entry.where}: not a valid {resource.kind}: {error}") from None
+            raise UserError(f"{step.entry.where}: not a valid {type_.kind}: {error}") from None
     return given
 
 
 async def _namespaces(host: Host, kinds: Kinds, names: set[str]) -> list[Federated]:
-    config = next((c for c in kinds.configs if is_namespace(c.spec.target_type.resource)), None)
+    config = next((c for c in kinds.configs if is_namespace(c.target)), None)
     if config is None:
         return []
-    resource = config.spec.federated_type.resource
+    resource = config.federated
     found = await in_parallel(
         lambda name: host.client.read(resource, (name, name), Federated), names
     )

@@ -10,17 +10,17 @@ from federation.api.federated import Federated, Schedule, Spec
 from federation.api.rollout import Phase
 from federation.api.typeconfig import TypeConfig
 from federation.errors import UserError
-from federation.objects import Resource
+from federation.objects import ResourceType
 from federation.plan.decide import candidates, decide
-from federation.plan.decision import Decision, Situation
-from federation.plan.inputs import NO_SCHEMA, Moment
+from federation.plan.decision import Decision, PlanInput
+from federation.plan.inputs import NO_SCHEMA, HostSnapshot
 from federation.plan.intents import Hold
 from federation.plan.placement.replicas import Running, distribute
 from federation.plan.render.merge import Schema
 from federation.plan.rollout import content_of
 from federation.plan.waves import empty_waves, stages_of, validate
 
-Schemas = Mapping[tuple[str, Resource], Schema | Hold]
+Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
 """By member and type."""
 
 
@@ -35,32 +35,32 @@ class Case:
     """As the host has it now."""
 
     @property
-    def target(self) -> Resource:
-        return self.config.spec.target_type.resource
+    def target(self) -> ResourceType:
+        return self.config.target
 
 
 @dataclass(frozen=True)
 class Outlook:
     cases: list[Case]
-    before: Moment
-    after: Moment
+    before: HostSnapshot
+    after: HostSnapshot
     federation: str = ""
     """Needed only to compare a decision with a member's copy."""
 
     @property
     def lanes(self) -> set[str]:
-        return {site.lane for site in self.after.sites.values()}
+        return {site.served_as for site in self.after.clusters.values()}
 
     def reaches(self, member: str, case: Case) -> bool:
-        only = self.after.settings.only_namespace or self.after.sites[member].namespace
+        only = self.after.settings.only_namespace or self.after.clusters[member].namespace
         return not only or (case.target.namespaced and case.resource.metadata.namespace == only)
 
-    def schemas_needed(self) -> set[tuple[str, Resource]]:
+    def schemas_needed(self) -> set[tuple[str, ResourceType]]:
         """A merge needs to know the keys of a type's lists in that member."""
-        needed: set[tuple[str, Resource]] = set()
+        needed: set[tuple[str, ResourceType]] = set()
 
-        def note(member: str, resource: Resource) -> Hold:
-            needed.add((member, resource))
+        def note(member: str, type_: ResourceType) -> Hold:
+            needed.add((member, type_))
             return NO_SCHEMA
 
         for case in self.cases:
@@ -90,7 +90,7 @@ class Outlook:
                 return dict.fromkeys(decision.selected, "the rollout of this was stopped or undone")
             if state.phase == Phase.COMPLETE:
                 return {}
-        labels = {name: self.after.sites[name].labels for name in decision.selected}
+        labels = {name: self.after.clusters[name].labels for name in decision.selected}
         stages = stages_of(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
 
@@ -99,9 +99,9 @@ class Outlook:
         spec, old = _staged(case.resource), case.live and _staged(case.live)
         if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
             return []
-        return empty_waves(spec.rollout, {n: self.after.sites[n].labels for n in members})
+        return empty_waves(spec.rollout, {n: self.after.clusters[n].labels for n in members})
 
-    def _decide(self, case: Case, situation: Situation) -> Decision:
+    def _decide(self, case: Case, situation: PlanInput) -> Decision:
         resource = _rolled_out(case.resource)
         if preference := self.after.preference(case.config, case.resource):
             names = candidates(resource, situation, preference.intersect_with_cluster_selector)
@@ -117,11 +117,11 @@ class Outlook:
                 resource = structs.replace(resource, status=Raw(msgspec.json.encode(status)))
         return decide(resource, situation)
 
-    def _situation(self, case: Case, moment: Moment, schemas: Schemas) -> Situation:
-        def schema(member: str, resource: Resource) -> Schema | Hold:
-            return schemas.get((member, resource), NO_SCHEMA)
+    def _situation(self, case: Case, moment: HostSnapshot, schemas: Schemas) -> PlanInput:
+        def schema(member: str, type_: ResourceType) -> Schema | Hold:
+            return schemas.get((member, type_), NO_SCHEMA)
 
-        return moment.situation(case.config, case.resource, self.federation, schema)
+        return moment.input_for(case.config, case.resource, self.federation, schema)
 
 
 def _staged(resource: Federated) -> Spec | None:

@@ -29,10 +29,10 @@ async def preflight(
     risks = foresee(steps, outlook)
     edited = {(s.resource.name, (s.entry.namespace, s.entry.name)) for s in steps if s.changes}
     # Overrides and substitution make a copy depend on its member's labels.
-    relabelled = outlook.before.sites != outlook.after.sites
+    relabelled = outlook.before.clusters != outlook.after.clusters
 
     def may_be_recreated(case: Case) -> bool:
-        identity = case.config.spec.federated_type.resource.name, case.resource.key
+        identity = case.config.federated.name, case.resource.key
         marked = case.resource.metadata.annotations.get(markers.RECREATE) == "true"
         return bool(marked and case.live and (relabelled or identity in edited))
 

@@ -15,18 +15,18 @@ from federation.admin.members import Member
 from federation.admin.parallel import in_parallel
 from federation.admin.scene import Scene
 from federation.api import markers
-from federation.api.federated import Cause, ClusterEntry
+from federation.api.federated import Cause, MemberStatus
 from federation.kube.client import METADATA, Client
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.member.failures import describe
-from federation.objects import NAMESPACES, SECRETS, Json, Object, Resource
+from federation.objects import NAMESPACES, SECRETS, Json, Object, ResourceType
 from federation.plan.budget import Removal
 from federation.plan.copy.contents import is_container
 from federation.plan.copy.managed_fields import take_over
 from federation.plan.copy.observed import (
     Copy,
-    bears,
+    has_desired_hash,
     is_intact,
     is_ours,
     may_delete,
@@ -106,7 +106,7 @@ class _Rehearsal:
         self._client = member.client
         self._federation = outlook.federation
         self._discovery = discovery
-        before, after = (moment.sites[member.name] for moment in (outlook.before, outlook.after))
+        before, after = (moment.clusters[member.name] for moment in (outlook.before, outlook.after))
         self._relabelled = before.labels != after.labels
 
     async def try_out(self, order: Order) -> Change | None:
@@ -131,16 +131,16 @@ class _Rehearsal:
                     return order.change(Action.FAIL, cause)
         return None
 
-    def _versions(self, resource: Resource) -> list[str]:
-        served = self._discovery.types.get(resource.name)
+    def _versions(self, type_: ResourceType) -> list[str]:
+        served = self._discovery.types.get(type_.name)
         return served.versions if served else []
 
-    def _on_record(self, order: Order) -> ClusterEntry:
+    def _on_record(self, order: Order) -> MemberStatus:
         clusters = order.case.resource.read_status().clusters
-        return next((e for e in clusters if e.name == self._name), ClusterEntry(self._name))
+        return next((e for e in clusters if e.name == self._name), MemberStatus(self._name))
 
     async def _write(self, order: Order, write: Write) -> Change | None:
-        resource = write.body.resource
+        resource = write.body.type
         if resource.version not in self._versions(resource):
             if resource.name in self.coming:
                 return self._unchecked(order, write, "its CRD")
@@ -155,7 +155,7 @@ class _Rehearsal:
             return order.change(Action.HOLD, hold.message)
         if copy.terminating:
             return order.change(Action.CREATE, "once the object that is being deleted has gone")
-        if bears(copy, write) and is_intact(copy, raw, write):
+        if has_desired_hash(copy, write) and is_intact(copy, raw, write):
             return None
         try:
             after = await self._updated(write, before, copy)
@@ -195,7 +195,7 @@ class _Rehearsal:
     async def _updated(self, write: Write, before: Json, copy: Copy) -> Json:
         """The controller first takes fields over, then applies. Dry runs don't add up like that,
         so what the apply would prune is pruned here, and the server fills in the gaps."""
-        resource, key = write.body.resource, write.body.key
+        resource, key = write.body.type, write.body.key
         wanted = write.document()
         owned = before
         if not before["metadata"].get("managedFields"):
@@ -225,12 +225,12 @@ class _Rehearsal:
         """A new copy with the member's defaults, under a name that is free."""
         body = write.document(creating=True)
         body["metadata"]["generateName"] = body["metadata"].pop("name")
-        answer = await self._client.create(write.body.resource, write.body.key[0], body, _DRY_RUN)
+        answer = await self._client.create(write.body.type, write.body.key[0], body, _DRY_RUN)
         return msgspec.json.decode(answer, type=Json)
 
     async def _dry_run(self, write: Write, body: Json) -> Json:
         answer = await self._client.apply(
-            write.body.resource, write.body.key, body, markers.FIELD_MANAGER, True, _DRY_RUN
+            write.body.type, write.body.key, body, markers.FIELD_MANAGER, True, _DRY_RUN
         )
         return msgspec.json.decode(answer, type=Json)
 
@@ -270,10 +270,10 @@ class _Rehearsal:
         self.removals[change] = Removal(owner.uid, owner.namespace, cause, data, recreate)
 
 
-async def read_schema(client: Client, resource: Resource) -> Schema | None:
-    group = resource.path().removesuffix(f"/{resource.plural}")
+async def read_schema(client: Client, type_: ResourceType) -> Schema | None:
+    group = type_.path().removesuffix(f"/{type_.plural}")
     try:
-        return schema_of(await client.request("GET", f"/openapi/v3{group}"), resource)
+        return schema_of(await client.request("GET", f"/openapi/v3{group}"), type_)
     except ApiError:
         return None
 
@@ -283,4 +283,4 @@ def _joined(*remarks: str) -> str:
 
 
 def _compare(write: Write, before: Json | None, after: Json) -> tuple[str, ...]:
-    return compare(before, after, secret=write.body.resource.name == SECRETS.name)
+    return compare(before, after, secret=write.body.type.name == SECRETS.name)

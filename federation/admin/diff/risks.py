@@ -21,7 +21,7 @@ from federation.plan.decision import Decision
 from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
-from federation.plan.placement.selection import Sites, select
+from federation.plan.placement.selection import Clusters, select
 from federation.plan.truncate import some_of
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
@@ -49,7 +49,7 @@ def foresee(steps: Sequence[Step], outlook: Outlook) -> Risks:
     """All but recreations, which only a member can foretell."""
     risks = Risks(notes=_kept(steps))
     for step in steps:
-        _check_matches(step, outlook.after.sites, risks)
+        _check_matches(step, outlook.after.clusters, risks)
     # A chart's Namespace takes the chart's placement, though others may live in that namespace.
     taken_over = {
         step.entry.name
@@ -112,7 +112,7 @@ def _kept(steps: Sequence[Step]) -> list[str]:
     ]
 
 
-def _check_matches(step: Step, sites: Sites, risks: Risks) -> None:
+def _check_matches(step: Step, sites: Clusters, risks: Risks) -> None:
     if step.outcome == "exists":
         return
     if step.resource.kind == PREFERENCES.kind:
@@ -128,20 +128,20 @@ def _check_matches(step: Step, sites: Sites, risks: Risks) -> None:
 
 def _check_waves(case: Case, decision: Decision, outlook: Outlook, risks: Risks) -> None:
     """One policy may serve resources that are placed apart, but a wave of no member is a slip."""
-    undrained = [name for name, site in outlook.after.sites.items() if not site.draining]
+    undrained = [name for name, site in outlook.after.clusters.items() if not site.draining]
     unmatched = outlook.empty_waves(case, undrained)
     for name in outlook.empty_waves(case, decision.selected):
         problem = f"the wave {name!r} matches no selected member, so the rollout skips it"
         (risks.doubts if name in unmatched else risks.warnings).append(problem)
 
 
-def _check_preference(step: Step, sites: Sites, risks: Risks) -> None:
+def _check_preference(step: Step, sites: Clusters, risks: Risks) -> None:
     """A member that a preference misspells is scaled to zero."""
     names = at(step.result or step.entry.body, "spec", "clusters").keys() - {"*", *sites}
     risks.doubts += [_no_member(name, sites) for name in sorted(names)]
 
 
-def _unmatched_overrides(spec: Spec, sites: Sites) -> Iterator[str]:
+def _unmatched_overrides(spec: Spec, sites: Clusters) -> Iterator[str]:
     for override in spec.overrides or ():
         if override.cluster_name and override.cluster_name not in sites:
             yield f"in an override, {_no_member(override.cluster_name, sites)}"
@@ -149,7 +149,7 @@ def _unmatched_overrides(spec: Spec, sites: Sites) -> Iterator[str]:
             yield f"in an override, {problem}"
 
 
-def _unmatched(placement: Placement | None, sites: Sites) -> Iterator[str]:
+def _unmatched(placement: Placement | None, sites: Clusters) -> Iterator[str]:
     match placement:
         case Placement(clusters=list(clusters)):
             yield from (_no_member(c.name, sites) for c in clusters if c.name not in sites)
@@ -161,7 +161,7 @@ def _unmatched(placement: Placement | None, sites: Sites) -> Iterator[str]:
                 yield str(error)
 
 
-def _no_member(name: str, sites: Sites) -> str:
+def _no_member(name: str, sites: Clusters) -> str:
     return f"no member is called {name}; the members are: {', '.join(sorted(sites)) or 'none'}"
 
 
@@ -182,7 +182,7 @@ def _spec(body: Json) -> Spec:
 
 def _shortfalls(case: Case, decision: Decision, outlook: Outlook) -> Iterator[str]:
     """Why a resource would not reach all the members that it asks for."""
-    home, sites = case.resource.metadata.namespace, outlook.after.sites
+    home, sites = case.resource.metadata.namespace, outlook.after.clusters
     if (only := outlook.after.settings.only_namespace) and home != only:
         yield f"this control plane reads only {only}; use -n"
     elif not sites:

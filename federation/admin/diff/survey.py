@@ -18,7 +18,7 @@ from federation.admin.members import Member, ask, connect
 from federation.api.cluster import CLUSTERS
 from federation.errors import UserError
 from federation.kube.tasks import FreshRead
-from federation.objects import Resource
+from federation.objects import ResourceType
 from federation.plan.decision import UNTOUCHED
 from federation.plan.intents import Hold
 from federation.plan.render.merge import Schema
@@ -51,7 +51,7 @@ async def survey(host: Host, bundle: Bundle, allowed_plugins: Collection[str]) -
     members = await ask_members(host, outlook, allowed_plugins)
     risks = foresee(steps, outlook)
     risks.warnings += problems + members.problems
-    types = {config.spec.federated_type.resource.name for config in bundle.kinds.configs}
+    types = {config.federated.name for config in bundle.kinds.configs}
     return Survey(steps, types, members, risks)
 
 
@@ -111,8 +111,8 @@ def _orders(outlook: Outlook, schemas: Schemas, problems: list[str]) -> dict[str
     return orders
 
 
-async def _schemas(members: list[Member], needed: set[tuple[str, Resource]]) -> Schemas:
-    schemas: dict[tuple[str, Resource], Schema | Hold] = {}
+async def _schemas(members: list[Member], needed: set[tuple[str, ResourceType]]) -> Schemas:
+    schemas: dict[tuple[str, ResourceType], Schema | Hold] = {}
 
     async def load(member: Member) -> None:
         for resource in (resource for name, resource in needed if name == member.name):

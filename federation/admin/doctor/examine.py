@@ -14,11 +14,11 @@ from federation.admin.kubefed import find_kubefed
 from federation.admin.naming import federated_types
 from federation.admin.scene import Scene
 from federation.api import markers
-from federation.api.shards import EVERYTHING, SHARDS
+from federation.api.markers import CLAIMED_SHARDS
+from federation.api.shards import ALL_SHARDS, SHARDS
 from federation.api.typeconfig import TypeConfig
 from federation.kube.discovery import Discovery
 from federation.kube.errors import KubeError
-from federation.manager.shards import CLAIMED
 from federation.plan.truncate import some_of
 
 
@@ -32,7 +32,7 @@ async def examine(host: Host, plugins: Collection[str]) -> list[Finding]:
     await scene.feed.load()
     configs, discovery = await federated_types(host)
     resources = scene.feed.resources()
-    targets = [c.spec.target_type.resource for c in configs if c.spec.propagation == "Enabled"]
+    targets = [c.target for c in configs if c.spec.propagation == "Enabled"]
     return [
         _controller(scene),
         *await _kubefed(host),
@@ -51,7 +51,9 @@ def _controller(scene: Scene) -> Finding:
         text = "none holds a Lease, so nothing propagates (unless one runs without leader election)"
         remedy = f"start one, or see why it stopped: kubectl -n {namespace} get pods"
         return Finding("failed", "controller", text, remedy)
-    claims = (lock.metadata.annotations.get(CLAIMED, f"{EVERYTHING.bits:x}") for lock in locks)
+    claims = (
+        lock.metadata.annotations.get(CLAIMED_SHARDS, f"{ALL_SHARDS.bits:x}") for lock in locks
+    )
     if unclaimed := SHARDS - reduce(or_, (int(claim, 16) for claim in claims)).bit_count():
         text = f"no replica claims {unclaimed} of the {SHARDS} shards"
         remedy = "a handover takes seconds; if this lasts, read the replicas' logs"
@@ -79,7 +81,7 @@ def _types(
         yield Finding("failed", "types", "PushReconciler is off, so nothing propagates", remedy)
         return
     for config in configs:
-        name, federated = config.metadata.name, config.spec.federated_type.resource
+        name, federated = config.metadata.name, config.federated
         if settings.only_namespace and not federated.namespaced:
             continue
         if config.spec.propagation != "Enabled":
@@ -99,7 +101,7 @@ def _unserved(config: TypeConfig, count: int) -> Finding:
     return Finding(
         "warning",
         "types",
-        f"{config.spec.federated_type.resource.name} {state}, so deleting any of its resources "
+        f"{config.federated.name} {state}, so deleting any of its resources "
         f"({count}) waits on our finalizer",
         f"run `federation enable {config.metadata.name}`, "
         f"or annotate them with {markers.ORPHAN}=true to delete them and keep the copies",

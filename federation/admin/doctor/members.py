@@ -16,10 +16,10 @@ from federation.clusters.renewal import TOKEN_TTL, due
 from federation.clusters.tokens import claims_of
 from federation.errors import UserError
 from federation.kube.client import Client
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 from federation.plan.truncate import some_of
 
-_REVIEWS = Resource(
+_REVIEWS = ResourceType(
     "authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", False
 )
 _EXPIRING = timedelta(days=14)
@@ -35,7 +35,7 @@ class _Review(Wire):
 
 
 async def check_members(
-    scene: Scene, targets: list[Resource], plugins: Collection[str]
+    scene: Scene, targets: list[ResourceType], plugins: Collection[str]
 ) -> list[Finding]:
     def rights(member: Member) -> Awaitable[list[str]]:
         within = scene.settings.only_namespace or member.only_namespace
@@ -91,7 +91,7 @@ def lapsing(secret: Secret, now: float) -> tuple[Literal["warning", "failed"], s
     return None
 
 
-async def _missing_rights(client: Client, targets: list[Resource], namespace: str) -> list[str]:
+async def _missing_rights(client: Client, targets: list[ResourceType], namespace: str) -> list[str]:
     """Such as "patch, delete secrets"."""
 
     async def allowed(verb: str, group: str, plural: str) -> bool:
@@ -99,7 +99,7 @@ async def _missing_rights(client: Client, targets: list[Resource], namespace: st
         answer = await client.create(_REVIEWS, "", {"spec": {"resourceAttributes": attributes}})
         return client.decode(answer, _Review).status.allowed
 
-    async def denied(target: Resource) -> str:
+    async def denied(target: ResourceType) -> str:
         verbs = [v for v in SYNC_VERBS if not await allowed(v, target.group, target.plural)]
         return ", ".join(verbs)
 

@@ -9,7 +9,7 @@ from federation.admin.federate.portable import group_of, type_of
 from federation.admin.manifests import Document
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
-from federation.objects import CRDS, Json, Resource, Wire
+from federation.objects import CRDS, Json, ResourceType, Wire
 
 # Kubernetes' own kinds that people write, by API version. A * marks a cluster-scoped one.
 _BUILT_IN = {
@@ -35,11 +35,11 @@ _BUILT_IN = {
 }
 
 
-def _built_in(api_version: str, entry: str) -> Resource:
+def _built_in(api_version: str, entry: str) -> ResourceType:
     group, _, version = api_version.rpartition("/")
     kind = entry.removesuffix("*")
     plural = f"{kind.lower()}s".replace("sss", "sses").replace("tss", "ts").replace("cys", "cies")
-    return Resource(group, version, plural, kind, namespaced=kind == entry)
+    return ResourceType(group, version, plural, kind, namespaced=kind == entry)
 
 
 BUILT_IN = [_built_in(api, entry) for api, kinds in _BUILT_IN.items() for entry in kinds.split()]
@@ -63,7 +63,7 @@ class _CrdSpec(Wire):
     versions: list[_Version]
 
 
-def defined_by(crd: Document) -> Resource:
+def defined_by(crd: Document) -> ResourceType:
     try:
         spec = msgspec.convert(crd.body.get("spec"), _CrdSpec)
     except msgspec.ValidationError as error:
@@ -74,12 +74,12 @@ def defined_by(crd: Document) -> Resource:
         raise crd.error("this CRD has no versions; give it one")
     version = max(spec.versions, key=lambda version: (version.served, version.storage))
     namespaced = spec.scope == "Namespaced"
-    return Resource(spec.group, version.name, spec.names.plural, spec.names.kind, namespaced)
+    return ResourceType(spec.group, version.name, spec.names.plural, spec.names.kind, namespaced)
 
 
-def type_name(resource: Resource) -> str:
+def type_name(type_: ResourceType) -> str:
     """What `type_of` gives for its objects."""
-    return f"{resource.kind}.{resource.group}".removesuffix(".")
+    return f"{type_.kind}.{type_.group}".removesuffix(".")
 
 
 CRD = type_name(CRDS)
@@ -90,7 +90,7 @@ class Kinds:
         self,
         system_namespace: str,
         enabled: Iterable[TypeConfig] | None = None,
-        served: Iterable[Resource] = (),
+        served: Iterable[ResourceType] = (),
     ) -> None:
         """With no host to ask, the enabled types are those of a fresh install."""
         self.system_namespace = system_namespace
@@ -102,8 +102,8 @@ class Kinds:
         for config in defaults if enabled is None else enabled:
             self.enable(config)
 
-    def learn(self, resource: Resource) -> None:
-        self._known[type_name(resource)] = resource
+    def learn(self, type_: ResourceType) -> None:
+        self._known[type_name(type_)] = type_
 
     def learn_from(self, documents: Iterable[Document]) -> None:
         for document in documents:
@@ -116,7 +116,7 @@ class Kinds:
                     raise document.error(f"not a valid FederatedTypeConfig: {error}") from None
 
     def enable(self, config: TypeConfig) -> None:
-        self._configs[type_name(config.spec.target_type.resource)] = config
+        self._configs[type_name(config.target)] = config
 
     @property
     def configs(self) -> list[TypeConfig]:
@@ -125,10 +125,10 @@ class Kinds:
     def knows(self, body: Json) -> bool:
         return bool(type_of(body) in self._configs or self.resource_of(body))
 
-    def resource_of(self, body: Json) -> Resource | None:
+    def resource_of(self, body: Json) -> ResourceType | None:
         """Where the host would store it."""
         config = self._behind(type_of(body))
-        known = config.spec.federated_type.resource if config else self._known.get(type_of(body))
+        known = config.federated if config else self._known.get(type_of(body))
         return known and known.at(str(body["apiVersion"]).rpartition("/")[2])
 
     def is_ours(self, type_: str) -> bool:
@@ -140,11 +140,11 @@ class Kinds:
     def _behind(self, federated_type: str) -> TypeConfig | None:
         """The config of a type such as `FederatedService.types.kubefed.io`."""
         for config in self._configs.values():
-            if type_name(config.spec.federated_type.resource) == federated_type:
+            if type_name(config.federated) == federated_type:
                 return config
         return None
 
-    def config_for(self, target: Resource) -> TypeConfig:
+    def config_for(self, target: ResourceType) -> TypeConfig:
         if type_name(target) not in self._configs:
             self.added.append(self._new_config(target))
             self.enable(self.added[-1])
@@ -156,18 +156,14 @@ class Kinds:
             return config
         if target := self.resource_of(body):
             return self.config_for(target)
-        return self._new_config(Resource(group_of(body), "", "", body["kind"]))
+        return self._new_config(ResourceType(group_of(body), "", "", body["kind"]))
 
-    def _new_config(self, target: Resource) -> TypeConfig:
+    def _new_config(self, target: ResourceType) -> TypeConfig:
         """Knative's Service cannot be a FederatedService too, so it gets a group of its own."""
         config = type_config_for(target, self.system_namespace)
-        wanted = config.spec.federated_type.resource
-        taken = [other.spec.federated_type.resource for other in self._configs.values()]
-        taken += [
-            type_config_for(r).spec.federated_type.resource
-            for r in BUILT_IN
-            if r.group != target.group
-        ]
+        wanted = config.federated
+        taken = [other.federated for other in self._configs.values()]
+        taken += [type_config_for(r).federated for r in BUILT_IN if r.group != target.group]
         if any(
             other.group == wanted.group
             and (other.kind == wanted.kind or other.plural == wanted.plural)

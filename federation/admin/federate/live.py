@@ -22,7 +22,7 @@ from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
-from federation.objects import NAMESPACES, Json, Resource
+from federation.objects import NAMESPACES, Json, ResourceType
 
 T = TypeVar("T")
 
@@ -38,8 +38,8 @@ async def from_files(
             answers = await ask(members, lambda member: discover(member.client))
         unknown = {type_of(d.body) for d in documents if not kinds.knows(d.body)}
         for served in lookup.union(answers.values.values()).types.values():
-            if type_name(served.resource) in unknown:
-                kinds.learn(served.resource)
+            if type_name(served.type) in unknown:
+                kinds.learn(served.type)
     for document in documents:
         if not (kinds.knows(document.body) or is_for_another_time(document.body)):
             raise document.error(
@@ -66,7 +66,7 @@ async def from_host(
     """One object of the host, and for a namespace perhaps all that is in it."""
     discovery = await discover(host.client)
     kinds = await _kinds(host, discovery)
-    resource = lookup.find_type(type_, discovery).resource
+    resource = lookup.find_type(type_, discovery).type
     if contents and resource.name != NAMESPACES.name:
         raise UserError("--contents is for a namespace; run `federate namespace NAME --contents`")
     if kinds.is_ours(type_name(resource)):
@@ -83,9 +83,7 @@ async def from_host(
     if contents:
         bodies += await _list(host, _content_types(discovery, kinds, skipped), name)
     if contents or "replicas" in body.get("spec", ()):
-        types = [
-            s.resource for s in discovery.types.values() if type_name(s.resource) in AUTOSCALERS
-        ]
+        types = [s.type for s in discovery.types.values() if type_name(s.type) in AUTOSCALERS]
         with suppress(ApiError):  # Federating one object takes no right to list others.
             autoscalers = await _list(host, types, name if contents else namespace)
     # What others own is the bulk of a namespace, and leaving it out is no news.
@@ -107,12 +105,12 @@ async def from_host(
 
 
 async def _kinds(host: Host, discovery: Discovery) -> Kinds:
-    served = [served.resource for served in discovery.types.values()]
+    served = [served.type for served in discovery.types.values()]
     configs = await _unless_forbidden(host.type_configs())
     if configs is None:
         # A tenant may not read the type configs, but sees which federated types are served.
         usual = (type_config_for(target, host.system_namespace) for target in served)
-        configs = [c for c in usual if c.spec.federated_type.resource.name in discovery.types]
+        configs = [c for c in usual if c.federated.name in discovery.types]
     return Kinds(host.system_namespace, configs, served)
 
 
@@ -141,7 +139,7 @@ async def _place_new(host: Host, made: Bundle, stored: list[tuple[Entry, Json | 
 async def _residents(host: Host, kinds: Kinds, new: list[Entry]) -> list[Json]:
     """The placed resources in the namespaces of `new`, or else the cluster-scoped ones."""
     namespaces = sorted({entry.namespace for entry in new} - {""}) or [""]
-    types = [config.spec.federated_type.resource for config in kinds.configs]
+    types = [config.federated for config in kinds.configs]
     lists = await in_parallel(
         lambda where: _unless_forbidden(host.listed(where[0], Json, where[1])),
         [(type_, name) for name in namespaces for type_ in types if type_.namespaced == bool(name)],
@@ -164,27 +162,29 @@ async def _unless_forbidden(request: Awaitable[T]) -> T | None:
         raise
 
 
-def _content_types(discovery: Discovery, kinds: Kinds, skipped: Sequence[str]) -> list[Resource]:
+def _content_types(
+    discovery: Discovery, kinds: Kinds, skipped: Sequence[str]
+) -> list[ResourceType]:
     """Each of `skipped` is a type or a whole group. A misspelt one would let its objects out."""
-    groups = {served.resource.group for served in discovery.types.values()} | discovery.broken
+    groups = {served.type.group for served in discovery.types.values()} | discovery.broken
     names = {
-        lookup.find_type(name, discovery).resource.name
+        lookup.find_type(name, discovery).type.name
         for name in skipped
         if name not in groups | {"extensions"}
     }
     return [
         resource
         for served in discovery.types.values()
-        if (resource := served.resource).namespaced
+        if (resource := served.type).namespaced
         and {"list", "create"} <= {*served.verbs}
         and not (resource.name in names or resource.group in skipped)
         and not (type_name(resource) in RECORDS or kinds.is_ours(type_name(resource)))
     ]
 
 
-async def _list(host: Host, types: Sequence[Resource], namespace: str) -> list[Json]:
-    async def list_one(resource: Resource) -> list[Json]:
-        items = await host.client.list_all(resource, Json, namespace)
-        return [{"apiVersion": resource.api_version, "kind": resource.kind} | i for i in items]
+async def _list(host: Host, types: Sequence[ResourceType], namespace: str) -> list[Json]:
+    async def list_one(type_: ResourceType) -> list[Json]:
+        items = await host.client.list_all(type_, Json, namespace)
+        return [{"apiVersion": type_.api_version, "kind": type_.kind} | i for i in items]
 
     return [body for bodies in await in_parallel(list_one, types) for body in bodies]

@@ -32,7 +32,7 @@ def wrap(
     scaled: Collection[tuple[str, str, str]],
 ) -> Json:
     """`scaled` has the namespace, kind and name of each object that an autoscaler drives."""
-    target, federated = config.spec.target_type.resource, config.spec.federated_type.resource
+    target, federated = config.target, config.federated
     kind, name = body["kind"], charts.storable_name(body)
     if not is_name(name):
         raise PlanError("a federated resource needs a name of a-z, 0-9, - and .; rename it")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from federation.api.crds.schema import schema_of
-from federation.objects import CRDS, Json, Resource
+from federation.objects import CRDS, Json, ResourceType
 
 STATUS: Json = {"status": {}}
 
@@ -21,7 +21,7 @@ AGE = column("Age", ".metadata.creationTimestamp", "date")
 
 
 def definition(
-    resource: Resource,
+    type_: ResourceType,
     struct: type,
     description: str,
     *,
@@ -37,15 +37,15 @@ def definition(
         **schema["properties"],
     }
     names = {
-        "kind": resource.kind,
-        "listKind": f"{resource.kind}List",
-        "plural": resource.plural,
-        "singular": resource.kind.lower(),
+        "kind": type_.kind,
+        "listKind": f"{type_.kind}List",
+        "plural": type_.plural,
+        "singular": type_.kind.lower(),
         "shortNames": list(short_names),
         "categories": list(categories),
     }
     version = {
-        "name": resource.version,
+        "name": type_.version,
         "served": True,
         "storage": True,
         "subresources": subresources,
@@ -53,15 +53,15 @@ def definition(
         "schema": {"openAPIV3Schema": schema},
     }
     spec = {
-        "group": resource.group,
-        "scope": "Namespaced" if resource.namespaced else "Cluster",
+        "group": type_.group,
+        "scope": "Namespaced" if type_.namespaced else "Cluster",
         "names": _filled(names),
         "versions": [_filled(version)],
     }
     return {
         "apiVersion": CRDS.api_version,
         "kind": CRDS.kind,
-        "metadata": {"name": resource.name},
+        "metadata": {"name": type_.name},
         "spec": deepcopy(spec),  # Callers may edit it, and parts of it are shared constants.
     }
 

@@ -24,10 +24,10 @@ class _Federated(Object):
 
 def federated_crd(config: TypeConfig, target_short_names: Iterable[str] = ()) -> Json:
     """The template is free-form, so the members' schemas for the target may differ."""
-    target = config.spec.target_type.resource
+    target = config.target
     scalable = target.name in _WORKLOADS
     crd = definition(
-        config.spec.federated_type.resource,
+        config.federated,
         _Federated,
         f"A template for one {target.kind}, the members it goes to, and how it differs there.",
         short_names=[f"f{name}" for name in target_short_names],

@@ -6,7 +6,7 @@ from functools import cache
 from federation.admin.feed import Found
 from federation.admin.holds import Held, held_in, remedy_for
 from federation.admin.scene import Scene
-from federation.api.federated import ClusterEntry, Health, State
+from federation.api.federated import Health, MemberStatus, State
 from federation.api.rollout import Phase
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block
@@ -24,7 +24,7 @@ PASSING = (
 )
 
 
-def state_of(entry: ClusterEntry) -> str:
+def state_of(entry: MemberStatus) -> str:
     return entry.status or entry.health or "ok"
 
 

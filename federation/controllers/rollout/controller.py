@@ -10,7 +10,7 @@ from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.state import Entry, Ref, Slot
 from federation.plan.intents import Hold, Write
 from federation.plan.placement.schedule import runs_anywhere
-from federation.plan.rollout import Facts, advance, content_of
+from federation.plan.rollout import RolloutInput, advance, content_of
 from federation.plan.truncate import some_of
 from federation.plan.waves import skips
 
@@ -78,11 +78,11 @@ class Rollouts:
         members = decision.selected & entry.slots.keys()
         stored, content = hub.revisions.of(metadata.uid), content_of(spec)
         writes = decision.intents.items() if runs_anywhere(spec, decision.schedule) else ()
-        facts = Facts(
+        facts = RolloutInput(
             metadata.generation,
             metadata.annotations,
             is_new=state is None or stored.get(state.revision) != content,
-            sites=hub.sites,
+            clusters=hub.sites,
             health={n: _evidence_in(ref, entry.slots[n], hub.lanes[n]) for n in members},
             paused=decision.paused,
             paused_members=decision.paused_members,

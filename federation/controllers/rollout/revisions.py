@@ -36,7 +36,7 @@ class Revisions:
         self.secrets = Informer(read_revision, self._changed)
         self._host = host
         self._namespace = settings.system_namespace
-        self._share = settings.share
+        self._share = settings.shards
         self._types = types
         self._replan = replan
         self._by_owner: dict[str, dict[int, StoredRevision]] = {}
@@ -58,7 +58,9 @@ class Revisions:
         key = self._namespace, secret["metadata"]["name"]
         # Conditional, so that an abandoned write of other content cannot land on top of this one.
         known = self.secrets.get(key)
-        secret["metadata"] |= {"resourceVersion": str(known.revision)} if known else CREATE_ONLY
+        secret["metadata"] |= (
+            {"resourceVersion": str(known.numeric_version)} if known else CREATE_ONLY
+        )
         answer = await self._host.apply(SECRETS, key, secret, FIELD_MANAGER, force=True)
         stored = read_revision(answer)
         self.secrets.offer(stored)
@@ -95,7 +97,10 @@ class Revisions:
             )
             for stored in revisions:
                 if owner is None or owner.metadata.uid != uid or _is_unused(stored, owner):
-                    preconditions = {"uid": stored.uid, "resourceVersion": str(stored.revision)}
+                    preconditions = {
+                        "uid": stored.uid,
+                        "resourceVersion": str(stored.numeric_version),
+                    }
                     await self._host.delete(SECRETS, stored.key, {"preconditions": preconditions})
         except KubeError as error:
             log.warning("revisions not pruned", error=describe(error, SECRETS))

@@ -5,13 +5,13 @@ from federation.controllers.sync.job import Job
 from federation.kube.client import METADATA
 from federation.objects import Json
 from federation.plan.copy.managed_fields import take_over
-from federation.plan.copy.observed import Copy, Live, observe, read_live
+from federation.plan.copy.observed import Copy, LiveObject, observe, read_live
 from federation.plan.intents import Write
 
 
-async def take_ownership(job: Job, intent: Write, live: Live) -> Copy:
+async def take_ownership(job: Job, intent: Write, live: LiveObject) -> Copy:
     """Prepares for a forced apply. Each step holds only if nobody has written since the last."""
-    client, resource = job.session.client, intent.body.resource
+    client, resource = job.session.client, intent.body.type
     copy = observe(live)
     if not live.metadata.managed_fields:
         # An empty apply makes the server list every field, under `before-first-apply`.

@@ -9,9 +9,9 @@ from federation.controllers.sync.state import FederatedType, Outcome
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.discovery import ServedType
 from federation.kube.errors import ApiError
-from federation.objects import NAMESPACES, Object, Resource
+from federation.objects import NAMESPACES, Object, ResourceType
 from federation.plan.copy.contents import Content, judge
-from federation.plan.copy.observed import Copy, Live, is_ours, may_delete, observe
+from federation.plan.copy.observed import Copy, LiveObject, is_ours, may_delete, observe
 from federation.plan.intents import Remove
 from federation.plan.names import is_namespace, resource_key
 
@@ -76,35 +76,33 @@ async def _list_contents(job: Job, namespace: str) -> list[Content]:
         if discovery.broken:
             raise LookupError(f"the API for {min(discovery.broken)} is down")
         types = [served for served in discovery.types.values() if _can_hold(served)]
-        owner_kinds = {served.resource.kind for served in types}
+        owner_kinds = {served.type.kind for served in types}
     elif served := discovery.types.get(job.key[1]):
         types = [served]
-        owner_kinds = {served.resource.kind, *(kind.target.kind for kind in job.hub.types.values())}
+        owner_kinds = {served.type.kind, *(kind.target.kind for kind in job.hub.types.values())}
     else:
         raise LookupError("its instances are not served, so they cannot be listed")
 
     turns = asyncio.Semaphore(_AT_ONCE)
 
-    async def items(resource: Resource) -> list[Live]:
+    async def items(type_: ResourceType) -> list[LiveObject]:
         async with turns:
             return await job.session.client.list_all(
-                resource, Live, namespace, accept=METADATA_LIST
+                type_, LiveObject, namespace, accept=METADATA_LIST
             )
 
-    lists = await asyncio.gather(*(items(s.resource) for s in types), return_exceptions=True)
+    lists = await asyncio.gather(*(items(s.type) for s in types), return_exceptions=True)
     host_going = bool(namespace) and await _host_namespace_going(job, namespace)
     contents = []
     for served, found in zip(types, lists, strict=True):
         if isinstance(found, BaseException):
             raise found
-        contents += [
-            _content(job, served.resource, live, owner_kinds, host_going) for live in found
-        ]
+        contents += [_content(job, served.type, live, owner_kinds, host_going) for live in found]
     return contents
 
 
 def _can_hold(served: ServedType) -> bool:
-    resource = served.resource
+    resource = served.type
     return resource.namespaced and "list" in served.verbs and resource.name not in _NOT_CONTENT
 
 
@@ -115,12 +113,12 @@ async def _host_namespace_going(job: Job, name: str) -> bool:
 
 
 def _content(
-    job: Job, resource: Resource, live: Live, owner_kinds: set[str], host_going: bool
+    job: Job, type_: ResourceType, live: LiveObject, owner_kinds: set[str], host_going: bool
 ) -> Content:
     copy, owners = observe(live), live.metadata.owner_references
-    kind = job.hub.types.get(resource.name)
+    kind = job.hub.types.get(type_.name)
     return Content(
-        resource.name,
+        type_.name,
         copy.key[1],
         going=kind is not None and _is_going(job, kind, copy, host_going),
         managed=copy.labelled,

@@ -3,7 +3,7 @@
 import msgspec
 
 from federation.api.config import ConfigSpec
-from federation.api.federated import ClusterEntry
+from federation.api.federated import MemberStatus
 from federation.api.markers import FIELD_MANAGER
 from federation.api.typeconfig import TypeConfig
 from federation.controllers.sync.hub import Hub
@@ -11,7 +11,7 @@ from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.state import Entry, Ref
 from federation.controllers.versions import owned_by
 from federation.kube.client import METADATA
-from federation.objects import Json, Resource
+from federation.objects import Json, ResourceType
 from federation.plan.digest import digest
 
 _RAW_GATE = "RawResourceStatusCollection"
@@ -21,12 +21,12 @@ def collects_raw(config: ConfigSpec, type_config: TypeConfig) -> bool:
     return type_config.spec.status_collection == "Enabled" and config.enabled(_RAW_GATE)
 
 
-def status_type(config: ConfigSpec, type_config: TypeConfig) -> Resource | None:
+def status_type(config: ConfigSpec, type_config: TypeConfig) -> ResourceType | None:
     """Without raw collection, Services report to an object of their own."""
     spec = type_config.spec
     wanted = spec.status_collection == "Enabled" and type_config.metadata.name == "services"
     if wanted and spec.status_type and not config.enabled(_RAW_GATE):
-        return spec.status_type.resource
+        return spec.status_type.type
     return None
 
 
@@ -34,7 +34,7 @@ class Collector:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
 
-    def remote_status(self, ref: Ref, lane: Lane, before: ClusterEntry) -> Json | None:
+    def remote_status(self, ref: Ref, lane: Lane, before: MemberStatus) -> Json | None:
         if not collects_raw(self._hub.settings.config, ref[0].config):
             return None
         if lane.knows(ref[0]) or lane.member.health.ready is False:

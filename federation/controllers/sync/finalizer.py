@@ -15,7 +15,7 @@ from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.tasks import FreshRead
 from federation.member.failures import describe
-from federation.objects import CRDS, NAMESPACES, Metadata, Object, Resource
+from federation.objects import CRDS, NAMESPACES, Metadata, Object, ResourceType
 from federation.plan.copy.contents import went_with
 from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES
 from federation.plan.decision import UNTOUCHED, Decision, DeletedWith, Problem
@@ -28,7 +28,7 @@ _objects = msgspec.json.Decoder(Object)
 class Admission:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
-        self._reads: dict[tuple[Resource, str], FreshRead[Object | None]] = {}
+        self._reads: dict[tuple[ResourceType, str], FreshRead[Object | None]] = {}
 
     async def admit(self, ref: Ref) -> None:
         hub, (kind, key) = self._hub, ref
@@ -81,7 +81,7 @@ class Admission:
                 return deleted_with
         return DeletedWith.NOTHING
 
-    async def _read(self, type_: Resource, name: str) -> Object | None:
+    async def _read(self, type_: ResourceType, name: str) -> Object | None:
         if (type_, name) not in self._reads:
             read = functools.partial(self._hub.host.read, type_, ("", name), Object, METADATA)
             self._reads[type_, name] = FreshRead(read)

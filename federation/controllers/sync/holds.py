@@ -175,7 +175,9 @@ class Holds:
         if self._hub.roster.held(self._lane.name) is not UNJUDGED:
             return
         status = self._lane.member.cluster.status
-        stored = status.held_by_shard.get(str(self._hub.settings.share.first), status.held_removals)
+        stored = status.held_by_shard.get(
+            str(self._hub.settings.shards.first), status.held_removals
+        )
         if stored and len(_held(candidates)) < stored.count:
             for each in filter(_is_fresh, candidates):
                 self._hold(each, each.removal.uid)
@@ -247,7 +249,7 @@ class Holds:
         switches = [annotations.get(name) for name in (markers.DRAIN, markers.PAUSED)]
         seen = digest(msgspec.json.encode([self._lane.labels, switches], order="sorted"))
         copies = count_copies(session, hub.federation, candidates)
-        return tally_of(fresh, _held(candidates), copies, hub.settings.share, seen)
+        return tally_of(fresh, _held(candidates), copies, hub.settings.shards, seen)
 
 
 def _is_fresh(each: Candidate) -> bool:

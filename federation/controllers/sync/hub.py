@@ -10,7 +10,7 @@ from federation.api.federated import Federated
 from federation.api.scheduling import Preference, PreferenceSpec
 from federation.api.settings import Settings
 from federation.api.versions import VersionStatus
-from federation.clusters.registry import Roster
+from federation.clusters.registry import ClusterRegistry
 from federation.controllers.rollout.revisions import Revisions
 from federation.controllers.sync.courtesy import Courtesy
 from federation.controllers.sync.state import Entry, FederatedType, Ref, namespace_of
@@ -20,7 +20,7 @@ from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.objects import NAMESPACES, Key
 from federation.plan.intents import Hold
-from federation.plan.placement.selection import Sites
+from federation.plan.placement.selection import Clusters
 
 if TYPE_CHECKING:
     from federation.controllers.sync.lane import Lane
@@ -34,13 +34,15 @@ _STATUS_WRITERS = 6
 
 
 class Hub:
-    def __init__(self, host: Client, settings: Settings, roster: Roster, events: Recorder) -> None:
+    def __init__(
+        self, host: Client, settings: Settings, roster: ClusterRegistry, events: Recorder
+    ) -> None:
         self.host = host
         self.settings = settings
         self.roster = roster
         self.events = events
         self.host_identity = ""
-        self.sites: Sites = {}
+        self.sites: Clusters = {}
         self.types: dict[str, FederatedType] = {}
         self.lanes: dict[str, Lane] = {}
         self.records: dict[str, VersionStatus] = {}
@@ -69,7 +71,7 @@ class Hub:
         return self.types.get(NAMESPACES.name)
 
     def owns(self, key: Key) -> bool:
-        return self.settings.share.owns(key[0])
+        return self.settings.shards.owns(key[0])
 
     def namespace_entry(self, namespace: str) -> Entry | None:
         return self.namespaces.entries.get((namespace, namespace)) if self.namespaces else None

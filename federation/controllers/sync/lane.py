@@ -6,7 +6,7 @@ import time
 import structlog
 
 from federation.api.federated import Health, State
-from federation.clusters.connection import Member
+from federation.clusters.connection import ClusterConnection
 from federation.clusters.discovery import LOADING
 from federation.controllers.sync.compare import compare
 from federation.controllers.sync.holds import Holds
@@ -31,7 +31,7 @@ from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.member.failures import failed
-from federation.objects import Key, Resource
+from federation.objects import Key, ResourceType
 from federation.plan.copy.observed import Copy, is_ours
 from federation.plan.intents import Hold, Write
 from federation.plan.names import copy_key, resource_key
@@ -45,7 +45,7 @@ _RESCHEDULE_SECONDS = 1
 
 
 class Lane:
-    def __init__(self, hub: Hub, member: Member, witness: Witness) -> None:
+    def __init__(self, hub: Hub, member: ClusterConnection, witness: Witness) -> None:
         self.name = member.name
         self.member = member
         self.labels: Labels = []
@@ -70,7 +70,7 @@ class Lane:
         settings, member = self._hub.settings, self.member
         assert member.client, "only a ready member is served"
         namespace = settings.only_namespace or member.namespace
-        self.session = Session(member, member.client, namespace, settings.share.selector, self)
+        self.session = Session(member, member.client, namespace, settings.shards.selector, self)
         self._starting_until = time.monotonic() + _STARTING_SECONDS
         for kind in self._hub.types.values():
             self.session.watch(kind)
@@ -115,9 +115,9 @@ class Lane:
         copy = self.copy_of(ref)
         return copy is not None and is_ours(copy, self._hub.federation)
 
-    def schema(self, resource: Resource) -> Schema | Hold:
+    def schema(self, type_: ResourceType) -> Schema | Hold:
         if self.session:
-            return self.session.catalog.schema(resource)
+            return self.session.catalog.schema(type_)
         health = self.member.health
         return Hold(State.CLUSTER_NOT_READY, health.message) if health.ready is False else LOADING
 

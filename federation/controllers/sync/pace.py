@@ -2,7 +2,7 @@
 
 import time
 
-from federation.clusters.connection import Member
+from federation.clusters.connection import ClusterConnection
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Ref
 from federation.kube.queue import WorkQueue
@@ -19,7 +19,7 @@ _SLOW_SECONDS = 1
 class Pace:
     """A client observer: halves on 429 and timeouts, and grows back by one per round."""
 
-    def __init__(self, queue: WorkQueue[Ref], member: Member, hub: Hub) -> None:
+    def __init__(self, queue: WorkQueue[Ref], member: ClusterConnection, hub: Hub) -> None:
         self._queue = queue
         self._member = member
         self._hub = hub

@@ -8,9 +8,9 @@ from federation.clusters.outage import outage_of
 from federation.controllers import metrics
 from federation.controllers.sync.hub import Hub
 from federation.controllers.sync.state import Entry, FederatedType, Outcome, Ref, Slot
-from federation.objects import Key, Resource
+from federation.objects import Key, ResourceType
 from federation.plan.decide import decide
-from federation.plan.decision import Decision, DeletedWith, Situation
+from federation.plan.decision import Decision, DeletedWith, PlanInput
 from federation.plan.holds import outlasts
 from federation.plan.intents import Hold, Intent, Remove, Write
 from federation.plan.render.merge import Schema
@@ -106,20 +106,20 @@ def _namespaces_unknown(hub: Hub, kind: FederatedType) -> bool:
     return not resources.listed.is_set() and resources.error is None
 
 
-def situation_of(hub: Hub, ref: Ref, entry: Entry) -> Situation:
+def situation_of(hub: Hub, ref: Ref, entry: Entry) -> PlanInput:
     kind, key = ref
     settings = hub.settings
 
-    def schemas(member: str, resource: Resource) -> Schema | Hold:
+    def schemas(member: str, type_: ResourceType) -> Schema | Hold:
         kind.asking_members.add(key)
-        return hub.lanes[member].schema(resource)
+        return hub.lanes[member].schema(type_)
 
     def outage(member: str) -> Hold | None:
         kind.asking_members.add(key)
         return outage_of(hub.lanes[member].member)
 
     unreadable = hub.namespaces is not None and not hub.namespaces.resources.listed.is_set()
-    return Situation(
+    return PlanInput(
         hub.federation,
         kind.target,
         hub.sites,
@@ -189,7 +189,7 @@ def _recall(hub: Hub, entry: Entry, decision: Decision) -> None:
     inherited = status.observed_generation > 0 and not status.placement_digest
     for cluster in status.clusters:
         if site := hub.sites.get(cluster.name):
-            slot = entry.slots[site.lane] = Slot(decision.intent_for(site.lane))
+            slot = entry.slots[site.served_as] = Slot(decision.intent_for(site.served_as))
             slot.inherited = inherited or cluster.selected_by == INHERITED
             slot.ran, slot.ran_in, slot.hold = cluster.ran, cluster.ran_in, cluster.hold
             if status.observed_generation == generation and cluster.status in _STATES:

@@ -27,14 +27,14 @@ def is_suspect(job: Job) -> bool:
 
 def lacks_fields(stored: bytes, intent: Write) -> bool:
     body, decode = intent.body, msgspec.json.decode
-    return body.resource.custom and not has_fields_of(decode(stored), decode(body.rest))
+    return body.type.custom and not has_fields_of(decode(stored), decode(body.rest))
 
 
 async def report_unknown(job: Job, intent: Write) -> Outcome | None:
     """Asks the member why fields are missing. None if it knows them: a webhook took them out."""
     body = intent.encode({}, creating=True)
     try:
-        await job.session.client.create(intent.body.resource, job.key[0], body, _STRICT_DRY_RUN)
+        await job.session.client.create(intent.body.type, job.key[0], body, _STRICT_DRY_RUN)
     except ApiError as error:
         if error.code == 429 or error.code > 500:
             raise

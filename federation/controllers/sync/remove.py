@@ -19,7 +19,7 @@ from federation.controllers.sync.state import GONE, SOON, FederatedType, Outcome
 from federation.controllers.sync.witness import Witness
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
-from federation.objects import Json, Object, Resource
+from federation.objects import Json, Object, ResourceType
 from federation.plan.budget import Removal
 from federation.plan.copy.contents import is_container
 from federation.plan.copy.observed import Copy, is_ours, observe, read_live, release_patch
@@ -89,9 +89,9 @@ async def _read(job: Job) -> Copy | None:
     return None
 
 
-async def _read_at(job: Job, resource: Resource) -> Copy | None:
+async def _read_at(job: Job, type_: ResourceType) -> Copy | None:
     try:
-        raw = await job.session.client.request("GET", resource.path(*job.key), accept=METADATA)
+        raw = await job.session.client.request("GET", type_.path(*job.key), accept=METADATA)
     except ApiError as error:
         if error.code == 404 and not error.missing_type:
             return None
@@ -190,7 +190,7 @@ async def can_recreate(job: Job, intent: Write, copy: Copy, refused: ApiError) -
         return False
     try:
         body = intent.encode({}, creating=True)
-        await job.session.client.create(intent.body.resource, job.key[0], body, {"dryRun": "All"})
+        await job.session.client.create(intent.body.type, job.key[0], body, {"dryRun": "All"})
     except ApiError as error:
         # The name is checked last, so a conflict means that all else is in order.
         return error.reason == "AlreadyExists"

@@ -15,7 +15,7 @@ from federation.kube.transport import JSON
 from federation.objects import CRDS, Json
 from federation.plan.copy.managed_fields import PATCHER
 from federation.plan.copy.observed import Copy, observe, read_live
-from federation.plan.copy.owned import Owned
+from federation.plan.copy.owned import OwnedFields
 from federation.plan.copy.value_patch import value_patch
 from federation.plan.intents import Write
 
@@ -41,7 +41,7 @@ async def patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
     job.failure, started = State.UPDATE_FAILED, time.monotonic()
     try:
         answer = await job.session.client.patch(
-            intent.body.resource, job.key, guards + changes, "", _PATCH_PARAMS, _answer_as(job)
+            intent.body.type, job.key, guards + changes, "", _PATCH_PARAMS, _answer_as(job)
         )
     except ApiError as error:
         if error.code not in (400, 404, 413, 422):
@@ -53,7 +53,7 @@ async def patch(job: Job, intent: Write, copy: Copy) -> Outcome | None:
 
 
 @functools.lru_cache(maxsize=16)
-def _changes(old: Write, new: Write, owned: Owned) -> list[Json] | None:
+def _changes(old: Write, new: Write, owned: OwnedFields) -> list[Json] | None:
     """Lanes reach an edit at about the same time, and most need the same patch."""
     return value_patch(old.encode({}), new.encode({}), owned.tree())
 
@@ -61,7 +61,7 @@ def _changes(old: Write, new: Write, owned: Owned) -> list[Json] | None:
 async def apply(
     job: Job, intent: Write, body: bytes, action: str, repair: bool, force: bool = False
 ) -> Outcome:
-    resource, started = intent.body.resource, time.monotonic()
+    resource, started = intent.body.type, time.monotonic()
     answer = await job.session.client.apply(
         resource, job.key, body, markers.FIELD_MANAGER, force, _APPLY_PARAMS, _answer_as(job)
     )
@@ -81,7 +81,7 @@ async def _written(
         truce.after_repair(job, intent)
     elif not job.slot.has_written(intent) and job.entry.changed_at > job.session.opened_at:
         metrics.propagation_delay(now - job.entry.changed_at)
-    if intent.body.resource.name == CRDS.name:
+    if intent.body.type.name == CRDS.name:
         job.session.catalog.expect_change(soon=True)
     if pruned.lacks_fields(answer, intent) and (lost := await pruned.report_unknown(job, intent)):
         return lost

@@ -7,15 +7,15 @@ from typing import Protocol
 
 from msgspec import Raw
 
-from federation.clusters.connection import Member
-from federation.clusters.discovery import Catalog
+from federation.clusters.connection import ClusterConnection
+from federation.clusters.discovery import DiscoveryCache
 from federation.controllers.sync.state import FederatedType
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import Supervisor
 from federation.kube.watch import Query, follow
-from federation.objects import Key, Resource
+from federation.objects import Key, ResourceType
 from federation.plan.copy.observed import Copy, observe, read_live
 
 _PAUSE_AFTER_404 = 0.2
@@ -30,14 +30,19 @@ class Listener(Protocol):
 
 class Session:
     def __init__(
-        self, member: Member, client: Client, namespace: str, selector: str, listener: Listener
+        self,
+        member: ClusterConnection,
+        client: Client,
+        namespace: str,
+        selector: str,
+        listener: Listener,
     ) -> None:
         self.member = member
         self.client = client
         self.opened_at = time.monotonic()
         self.namespace = namespace
         """If set, the only one that we may look at."""
-        self.catalog = Catalog(client, listener.catalog_changed)
+        self.catalog = DiscoveryCache(client, listener.catalog_changed)
         self.caches: dict[FederatedType, Informer[Copy]] = {}
         """Only of the types that are enabled, within reach and served."""
         self.adopting: set[FederatedType] = set()
@@ -51,17 +56,17 @@ class Session:
             tasks.create_task(self.catalog.run())
             tasks.create_task(self._watches.run())
 
-    def reaches(self, target: Resource, namespace: str) -> bool:
+    def reaches(self, target: ResourceType, namespace: str) -> bool:
         return not self.namespace or (target.namespaced and namespace == self.namespace)
 
-    def served(self, target: Resource) -> Resource | None:
+    def served(self, target: ResourceType) -> ResourceType | None:
         """Every served version shows the same objects; the type config's is preferred."""
         versions = self.catalog.versions(target)
         if not versions:
             return None
         return target if target.version in versions else target.at(versions[0])
 
-    def address(self, target: Resource) -> Resource:
+    def address(self, target: ResourceType) -> ResourceType:
         """A version to reach an existing copy at."""
         return self.served(target) or target
 
@@ -86,14 +91,14 @@ class Session:
                 while not self.served(kind.target):
                     await self.catalog.next_change()
 
-    async def _follow(self, kind: FederatedType, resource: Resource) -> None:
+    async def _follow(self, kind: FederatedType, type_: ResourceType) -> None:
         """Returns when the member stops serving this version."""
         with_status = kind.watches_status
 
         def parse(raw: Raw) -> Copy:
             live = read_live(raw)
             # The items of a list do not say what they are, and health depends on it.
-            live.api_version, live.kind = resource.api_version, resource.kind
+            live.api_version, live.kind = type_.api_version, type_.kind
             return observe(live, with_status)
 
         cache = self.caches[kind] = Informer(
@@ -105,6 +110,6 @@ class Session:
         selectors = {"labelSelector": self._selector}
         with contextlib.suppress(ApiError):
             await follow(
-                self.client, Query(resource, self.namespace, selectors, not with_status), cache
+                self.client, Query(type_, self.namespace, selectors, not with_status), cache
             )
         del self.caches[kind]

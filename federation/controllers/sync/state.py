@@ -124,8 +124,8 @@ class FederatedType:
     def __init__(self, config: TypeConfig) -> None:
         self.name = config.metadata.name
         self.config = config
-        self.target = config.spec.target_type.resource
-        self.federated = config.spec.federated_type.resource
+        self.target = config.target
+        self.federated = config.federated
         self.enabled = False
         self.collects_status = False
         self.asking_status: set[Key] = set()

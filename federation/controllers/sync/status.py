@@ -6,14 +6,14 @@ import msgspec
 import structlog
 
 from federation.api import markers
-from federation.api.federated import INHERITED, ClusterEntry, Health, Reason, State, Status
+from federation.api.federated import INHERITED, Health, MemberStatus, Reason, State, Status
 from federation.controllers.rollout.controller import Rollouts, health_in
 from federation.controllers.sync.collect import Collector
 from federation.controllers.sync.finalizer import set_finalizers
 from federation.controllers.sync.hub import PATIENCE_SECONDS, Hub
 from federation.controllers.sync.lane import Lane
 from federation.controllers.sync.state import Entry, Ref, Slot, namespace_of
-from federation.controllers.versions import VersionBook
+from federation.controllers.versions import VersionRecorder
 from federation.kube.client import METADATA
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.events import timestamp
@@ -67,7 +67,7 @@ def _is_clean(slot: Slot, lane: Lane) -> bool:
 
 
 class Reporter:
-    def __init__(self, hub: Hub, versions: VersionBook) -> None:
+    def __init__(self, hub: Hub, versions: VersionRecorder) -> None:
         self._hub = hub
         self._versions = versions
         self._collector = Collector(hub)
@@ -124,7 +124,7 @@ class Reporter:
         current = previous.observed_generation == entry.decided_generation
         clusters = [
             self._cluster(
-                ref, entry, self._hub.lanes[name], before.get(name) or ClusterEntry(name), current
+                ref, entry, self._hub.lanes[name], before.get(name) or MemberStatus(name), current
             )
             for name, slot in entry.slots.items()
             if slot.listed
@@ -140,13 +140,13 @@ class Reporter:
         return None if status == previous else status
 
     def _cluster(
-        self, ref: Ref, entry: Entry, lane: Lane, before: ClusterEntry, current: bool
-    ) -> ClusterEntry:
+        self, ref: Ref, entry: Entry, lane: Lane, before: MemberStatus, current: bool
+    ) -> MemberStatus:
         """`before` is the entry on the host, and `current` whether it is of this generation."""
         decision, slot = entry.decision, entry.slots[lane.name]
         assert decision
         state, message = state_of(entry, slot, lane)
-        cluster = ClusterEntry(
+        cluster = MemberStatus(
             lane.name,
             state.value,
             message,

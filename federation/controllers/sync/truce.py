@@ -9,7 +9,7 @@ from federation.controllers.sync.job import Job
 from federation.controllers.sync.state import DONE, Outcome
 from federation.plan.copy.fieldsets import spell
 from federation.plan.copy.managed_fields import added, contested
-from federation.plan.copy.observed import Live
+from federation.plan.copy.observed import LiveObject
 from federation.plan.intents import Write
 
 _MOST_NAMED = 3
@@ -24,7 +24,7 @@ def before_recreating(job: Job, intent: Write) -> Outcome | None:
     return _truce(job, intent, [], "the copy keeps being deleted or unlabelled; stop whatever does")
 
 
-def before_repairing(job: Job, intent: Write, live: Live) -> Outcome | None:
+def before_repairing(job: Job, intent: Write, live: LiveObject) -> Outcome | None:
     """None if the changed copy may be put right now."""
     managers, wanted = live.metadata.managed_fields, intent.document()
     taken = contested(managers, wanted) or added(managers)

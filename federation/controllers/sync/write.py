@@ -16,8 +16,8 @@ from federation.objects import CRDS, Object
 from federation.plan.copy.managed_fields import contested, has_folded
 from federation.plan.copy.observed import (
     Copy,
-    Live,
-    bears,
+    LiveObject,
+    has_desired_hash,
     has_plain_drift,
     is_intact,
     observe,
@@ -41,7 +41,7 @@ class _Immutable(Exception):
 
 async def write(job: Job, intent: Write, holds: Holds) -> Outcome:
     catalog = job.session.catalog
-    if lack := catalog.lacks(intent.body.resource):
+    if lack := catalog.lacks(intent.body.type):
         return Outcome(lack.state, lack.message, retry=True)
     if job.cache is None:
         cache = job.session.caches.get(job.kind)
@@ -54,7 +54,7 @@ async def write(job: Job, intent: Write, holds: Holds) -> Outcome:
     except ApiError as error:
         if error.missing_type:
             catalog.expect_change(soon=True)
-        elif intent.body.resource.custom and error.code in (400, 422, 500):
+        elif intent.body.type.custom and error.code in (400, 422, 500):
             catalog.expect_schema_change()
         raise
 
@@ -71,11 +71,11 @@ async def _from_cache(job: Job, intent: Write) -> Outcome | None:
             return obstacle
         if copy.fingerprint != slot.fingerprint or copy.edits:
             return await _repair_unread(job, intent, copy)
-        if bears(copy, intent):
+        if has_desired_hash(copy, intent):
             return send.accept(job, intent, copy)
         if patched := await send.patch(job, intent, copy):
             return patched
-        if copy.owned.hinders(intent):
+        if copy.owned.needs_takeover(intent):
             return None
         # To the server, what we have patched is another manager's.
         return await _update(job, intent, copy, force=bool(copy.owned.patched))
@@ -107,7 +107,7 @@ async def _from_live_reads(job: Job, intent: Write) -> Outcome:
 
 async def _read_and_write(job: Job, intent: Write) -> Outcome:
     job.failure = State.RETRIEVAL_FAILED
-    raw = await job.session.client.get(intent.body.resource, job.key)
+    raw = await job.session.client.get(intent.body.type, job.key)
     if raw is None:
         job.session.adopting.discard(job.kind)
         return await _create(job, intent)
@@ -115,7 +115,7 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
     copy = observe(live, job.kind.watches_status)
     if obstacle := _obstacle(job, copy, intent):
         return obstacle
-    if bears(copy, intent):
+    if has_desired_hash(copy, intent):
         if pruned.is_suspect(job) and pruned.lacks_fields(raw, intent):
             # The member's schema may have gained those fields since.
             return await _update(job, intent, copy, force=True)
@@ -137,7 +137,7 @@ async def _read_and_write(job: Job, intent: Write) -> Outcome:
     return outcome
 
 
-def _is_untouched(raw: bytes, live: Live, copy: Copy, intent: Write) -> bool:
+def _is_untouched(raw: bytes, live: LiveObject, copy: Copy, intent: Write) -> bool:
     # A map that has lost its every key to others looks, in our entry, like one that we own whole.
     managers, wanted = live.metadata.managed_fields, intent.document()
     taken = contested(managers, wanted) or has_folded(managers, wanted)
@@ -201,7 +201,7 @@ def _namespace_on_its_way(job: Job) -> bool:
 
 async def _type_is_going(job: Job, intent: Write) -> bool:
     """Older servers let an apply create under a CRD that is being deleted, which then never is."""
-    resource = intent.body.resource
+    resource = intent.body.type
     if resource.custom:
         # A member need not let us read CRDs.
         with contextlib.suppress(ApiError):

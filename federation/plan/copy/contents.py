@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from federation.objects import CRDS, NAMESPACES, Metadata, Resource
+from federation.objects import CRDS, NAMESPACES, Metadata, ResourceType
 
 _IN_EVERY_NAMESPACE = {("serviceaccounts", "default"), ("configmaps", "kube-root-ca.crt")}
 
@@ -29,7 +29,7 @@ class Verdict:
     """With neither, the container is empty."""
 
 
-def is_container(target: Resource) -> bool:
+def is_container(target: ResourceType) -> bool:
     return target.name in (NAMESPACES.name, CRDS.name)
 
 

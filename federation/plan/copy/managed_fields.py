@@ -94,7 +94,7 @@ def patched_paths(managers: list[Manager]) -> frozenset[Path]:
     return frozenset(our_paths([manager for manager in managers if manager.manager == PATCHER]))
 
 
-def strands(patched: frozenset[Path], wanted: Json) -> bool:
+def drops_patched_field(patched: frozenset[Path], wanted: Json) -> bool:
     """Whether `wanted` drops a field that we have patched, which an apply would leave behind."""
     return not fieldsets.names(wanted, *patched)
 
@@ -124,7 +124,7 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     unnamed = {path for path in taken if _outlives_its_writer(path, template)}
     # A restart stamp that our own template once set goes when the template drops it.
     unnamed -= before - {REPLICAS}
-    stranded = strands(patched_paths(managers), wanted)
+    stranded = drops_patched_field(patched_paths(managers), wanted)
     moved = any(_moving(manager, template) for manager in overruled)
     if not (unnamed or defaults or stranded or moved):
         return None

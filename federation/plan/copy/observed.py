@@ -7,11 +7,11 @@ from msgspec import Raw, field
 
 from federation.api import markers
 from federation.api.federated import Health, State
-from federation.objects import Json, Key, Wire, revision_of
+from federation.objects import Json, Key, Wire, numeric_version
 from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Path
 from federation.plan.copy.managed_fields import STAMP_FIELD, Manager, added
-from federation.plan.copy.owned import Owned, owned_in
+from federation.plan.copy.owned import OwnedFields, owned_in
 from federation.plan.copy.readiness import failure_counts_from, health_of
 from federation.plan.digest import digest
 from federation.plan.intents import Hold, Write
@@ -46,7 +46,7 @@ class _Metadata(Wire):
     managed_fields: list[Manager] = []
 
 
-class Live(Wire):
+class LiveObject(Wire):
     """An object as a member sent it. It refers to the whole buffer, so it is never cached."""
 
     metadata: _Metadata
@@ -72,7 +72,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     """Changes when we write, and when anyone changes or removes a field of ours."""
     edits: tuple[Path, ...] = ()
     """What kubectl or Helm owns of the body."""
-    owned: Owned = owned_in([])
+    owned: OwnedFields = owned_in([])
     finished: bool = False
     """For a Job: its controller has given it a condition."""
     terminating: bool = False
@@ -85,8 +85,8 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     """Until this Unix time, a failure may be that of what the copy was before our last write."""
 
     @property
-    def revision(self) -> int:
-        return revision_of(self.resource_version)
+    def numeric_version(self) -> int:
+        return numeric_version(self.resource_version)
 
     @property
     def preconditions(self) -> dict[str, str]:
@@ -103,10 +103,10 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
         return self.fingerprint, self.opted_out, self.edits, self.terminating, self.finalizers
 
 
-read_live = msgspec.json.Decoder(Live).decode
+read_live = msgspec.json.Decoder(LiveObject).decode
 
 
-def observe(live: Live, with_status: bool = False) -> Copy:
+def observe(live: LiveObject, with_status: bool = False) -> Copy:
     metadata, labels = live.metadata, live.metadata.labels
     stamp = metadata.annotations.stamp
     owned, finished = owned_in(metadata.managed_fields), False
@@ -137,11 +137,11 @@ def observe(live: Live, with_status: bool = False) -> Copy:
     )
 
 
-def _health(live: Live) -> Health | None:
+def _health(live: LiveObject) -> Health | None:
     return health_of(live.api_version, live.kind, live.metadata.generation, live.spec, live.status)
 
 
-def _failed_from(live: Live) -> float:
+def _failed_from(live: LiveObject) -> float:
     writes = (manager.time or "" for manager in live.metadata.managed_fields if manager.is_ours)
     return failure_counts_from(live.spec, live.status, max(writes, default=""))
 
@@ -184,7 +184,7 @@ def refusal(copy: Copy, write: Write) -> Hold | None:
     return None
 
 
-def bears(copy: Copy, write: Write) -> bool:
+def has_desired_hash(copy: Copy, write: Write) -> bool:
     """Whether this is what we last wrote, and no hand has added to it since."""
     return not copy.edits and _is_stamped_for(copy, write)
 
@@ -199,7 +199,7 @@ def has_plain_drift(copy: Copy, write: Write) -> bool:
     """Whether a field of ours is surely gone, and one forced apply would put everything right."""
     tree = copy.owned.tree()
     has_stamp = STAMP_FIELD in fieldsets.paths(tree)
-    if not (has_stamp and _is_stamped_for(copy, write)) or copy.owned.hinders(write):
+    if not (has_stamp and _is_stamped_for(copy, write)) or copy.owned.needs_takeover(write):
         return False
     wanted = _tracked(write)
     only_changed = fieldsets.names(wanted, *copy.edits)

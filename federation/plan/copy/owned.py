@@ -8,11 +8,16 @@ import msgspec
 from federation.objects import Json
 from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Path
-from federation.plan.copy.managed_fields import REPLICAS, Manager, patched_paths, strands
+from federation.plan.copy.managed_fields import (
+    REPLICAS,
+    Manager,
+    drops_patched_field,
+    patched_paths,
+)
 from federation.plan.intents import Write
 
 
-class Owned(msgspec.Struct, frozen=True, weakref=True):
+class OwnedFields(msgspec.Struct, frozen=True, weakref=True):
     entries: tuple[bytes, ...]
     """The `fieldsV1` of our entries in managedFields."""
     patched: frozenset[Path]
@@ -22,23 +27,23 @@ class Owned(msgspec.Struct, frozen=True, weakref=True):
         """Shared, so not to be changed."""
         return _united(self.entries)
 
-    def hinders(self, write: Write) -> bool:
+    def needs_takeover(self, write: Write) -> bool:
         """Whether a plain apply would reset the replicas, or leave behind a field that it drops."""
         if self.replicas and not write.body.sets_replicas:
             return True
-        return bool(self.patched) and strands(self.patched, write.document())
+        return bool(self.patched) and drops_patched_field(self.patched, write.document())
 
 
-_known = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], Owned]()
+_known = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], OwnedFields]()
 
 
-def owned_in(managers: list[Manager]) -> Owned:
+def owned_in(managers: list[Manager]) -> OwnedFields:
     ours = [manager for manager in managers if manager.is_ours]
     key = tuple([(manager.manager, bytes(manager.fields_v1)) for manager in ours])
     if (owned := _known.get(key)) is None:
         entries = tuple(fields for _, fields in key)
         replicas = REPLICAS[1] in _united(entries).get(REPLICAS[0], {})
-        owned = _known[key] = Owned(entries, patched_paths(ours), replicas)
+        owned = _known[key] = OwnedFields(entries, patched_paths(ours), replicas)
     return owned
 
 

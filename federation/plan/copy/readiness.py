@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from federation.api.federated import Health
-from federation.objects import Json, Resource
+from federation.objects import Json, ResourceType
 
 _DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
 _STATUSLESS = {
@@ -62,7 +62,7 @@ def _mapping(raw: Raw) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def has_status(target: Resource) -> bool:
+def has_status(target: ResourceType) -> bool:
     return target.custom or target.kind not in _STATUSLESS
 
 

@@ -1,7 +1,7 @@
 """Whether a refused update may be answered by deleting the copy and creating it again."""
 
 from federation.api import markers
-from federation.objects import Metadata, Resource
+from federation.objects import Metadata, ResourceType
 from federation.plan.copy.contents import is_container
 from federation.plan.copy.observed import Copy, may_delete
 from federation.plan.copy.volumes import VOLUME_TYPES
@@ -23,7 +23,7 @@ _IMMUTABLE = (
 def may_recreate(write: Write, resource: Metadata, copy: Copy, code: int, message: str) -> bool:
     """`code` and `message` are the member's refusal."""
     protected = resource.annotations.get(markers.PROTECTED, "false").lower() != "false"
-    if protected or holds_data(write.body.resource):
+    if protected or holds_data(write.body.type):
         return False
     ours = may_delete(copy, write.stamp.federation, resource.uid, resource.generation)
     return write.recreate and ours and is_immutable(code, message)
@@ -33,5 +33,5 @@ def is_immutable(code: int, message: str) -> bool:
     return code == 422 and any(words in message for words in _IMMUTABLE)
 
 
-def holds_data(target: Resource) -> bool:
+def holds_data(target: ResourceType) -> bool:
     return is_container(target) or target.name in VOLUME_TYPES

@@ -3,7 +3,7 @@
 from msgspec import Raw, field
 
 from federation.api.federated import Federated
-from federation.objects import Resource, Wire
+from federation.objects import ResourceType, Wire
 
 VOLUME_TYPES = {"persistentvolumeclaims", "persistentvolumes"}
 STATEFUL_SETS = "statefulsets.apps"
@@ -27,7 +27,7 @@ class StatefulSet(Wire):
         return retention.when_deleted == "Delete" and bool(self.spec.volume_claim_templates)
 
 
-def may_hold_data(target: Resource, resource: Federated) -> bool:
+def may_hold_data(target: ResourceType, resource: Federated) -> bool:
     """For a command, which sees no copy. An override may set a StatefulSet's policy too."""
     if target.name == STATEFUL_SETS:
         spec = bytes(resource.spec)

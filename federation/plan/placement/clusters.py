@@ -5,37 +5,39 @@ from dataclasses import dataclass
 
 from federation.api import markers
 from federation.api.cluster import Cluster
-from federation.plan.placement.selection import Site, Sites
+from federation.plan.placement.selection import ClusterInfo, Clusters
 
 
 @dataclass(frozen=True)
-class Probed:
+class ProbedCluster:
     cluster: Cluster
     identity: str
     ready: bool | None
     """None until the first probes have settled it."""
 
 
-def as_reported(clusters: Iterable[Cluster]) -> Sites:
+def as_reported(clusters: Iterable[Cluster]) -> Clusters:
     """For a command, which knows only what the controller last wrote."""
-    return sites_of(Probed(each, each.status.identity, each.status.ready) for each in clusters)
+    return cluster_infos(
+        ProbedCluster(each, each.status.identity, each.status.ready) for each in clusters
+    )
 
 
-def sites_of(members: Iterable[Probed]) -> Sites:
+def cluster_infos(members: Iterable[ProbedCluster]) -> Clusters:
     """Of a cluster's several names, one serves it: a ready one if any, and then the oldest."""
 
-    def precedence(member: Probed) -> tuple[bool, str, str]:
+    def precedence(member: ProbedCluster) -> tuple[bool, str, str]:
         metadata = member.cluster.metadata
         return member.ready is False, metadata.creation_timestamp or "", metadata.name
 
-    sites: dict[str, Site] = {}
+    sites: dict[str, ClusterInfo] = {}
     serving: dict[tuple[str, str], str] = {}
     for member in sorted(members, key=precedence):
         metadata = member.cluster.metadata
         namespace = metadata.annotations.get(markers.ONLY_NAMESPACE, "")
         cluster = member.identity or member.cluster.spec.api_endpoint, namespace
         lane = serving.setdefault(cluster, metadata.name)
-        sites[metadata.name] = Site(
+        sites[metadata.name] = ClusterInfo(
             metadata.name,
             metadata.labels,
             same_as="" if lane == metadata.name else lane,
@@ -47,6 +49,6 @@ def sites_of(members: Iterable[Probed]) -> Sites:
     return sites
 
 
-def paused_lanes(sites: Sites, clusters: Iterable[Cluster]) -> frozenset[str]:
+def paused_members(sites: Clusters, clusters: Iterable[Cluster]) -> frozenset[str]:
     paused = (c for c in clusters if markers.is_set(c.metadata.annotations, markers.PAUSED))
-    return frozenset(sites[cluster.metadata.name].lane for cluster in paused)
+    return frozenset(sites[cluster.metadata.name].served_as for cluster in paused)

@@ -6,49 +6,53 @@ from federation.api.federated import Federated, Placement, Schedule
 from federation.api.selector import Requirement, Selector
 from federation.objects import Wire
 from federation.plan.decide import accepts, decide
-from federation.plan.decision import Decision, Situation
-from federation.plan.placement.selection import Site, matcher
+from federation.plan.decision import Decision, PlanInput
+from federation.plan.placement.selection import ClusterInfo, matcher
 
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
-class Verdict(Wire):
+class Explanation(Wire):
     selected: bool
     reason: str
 
 
-def explain(resource: Federated, situation: Situation) -> dict[str, Verdict]:
+def explain(resource: Federated, situation: PlanInput) -> dict[str, Explanation]:
     """By member. It includes those that the placement names, but that are not joined."""
     decision = decide(resource, situation)
     verdicts = {
         name: _verdict(resource, situation, decision, site)
-        for name, site in situation.sites.items()
+        for name, site in situation.clusters.items()
     }
     for cluster in _placement(resource).clusters or ():
-        verdicts.setdefault(cluster.name, Verdict(False, "listed, but no such member is joined"))
+        verdicts.setdefault(
+            cluster.name, Explanation(False, "listed, but no such member is joined")
+        )
     return dict(sorted(verdicts.items()))
 
 
-def _verdict(resource: Federated, situation: Situation, decision: Decision, site: Site) -> Verdict:
-    selected = site.lane in decision.selected and decision.may_have_copies
+def _verdict(
+    resource: Federated, situation: PlanInput, decision: Decision, site: ClusterInfo
+) -> Explanation:
+    selected = site.served_as in decision.selected and decision.may_have_copies
     if site.same_as:
-        return Verdict(selected, f"the same cluster as {site.same_as}")
+        return Explanation(selected, f"the same cluster as {site.same_as}")
     if decision.problem and not decision.selected:
-        return Verdict(False, f"undecided ({decision.problem.reason})")
+        return Explanation(False, f"undecided ({decision.problem.reason})")
     if not decision.may_have_copies:
-        return Verdict(False, "this namespace itself is never written; objects in it are")
-    names = [site, *(other for other in situation.sites.values() if other.same_as == site.name)]
-    if selected or site.lane not in decision.placed:
+        return Explanation(False, "this namespace itself is never written; objects in it are")
+    names = [site, *(other for other in situation.clusters.values() if other.same_as == site.name)]
+    if selected or site.served_as not in decision.placed:
         if decision.schedule:
-            return Verdict(selected, _by_schedule(decision.schedule, site))
+            return Explanation(selected, _by_schedule(decision.schedule, site))
         matched, reason = _by_placement(_placement(resource), site)
-        return Verdict(selected, reason if matched == selected else "by its other name")
+        return Explanation(selected, reason if matched == selected else "by its other name")
     if closed := next((s for s in names if not accepts(s, resource, situation.target)), None):
         limit = f"limited to namespace {closed.namespace}"
-        return Verdict(False, "the member is drained" if closed.draining else limit)
+        return Explanation(False, "the member is drained" if closed.draining else limit)
     assert situation.namespace, "nothing else narrows a placement"
     _, reason = _by_placement(_placement(situation.namespace), site)
-    return Verdict(False, f"left out by its FederatedNamespace: {reason}")
+    return Explanation(False, f"left out by its FederatedNamespace: {reason}")
 
 
 def _placement(resource: Federated) -> Placement:
@@ -58,7 +62,7 @@ def _placement(resource: Federated) -> Placement:
         return Placement()
 
 
-def _by_schedule(schedule: Schedule, site: Site) -> str:
+def _by_schedule(schedule: Schedule, site: ClusterInfo) -> str:
     if site.name in schedule.replicas:
         return f"scheduled, replicas: {schedule.replicas[site.name]}"
     if site.name in schedule.members:
@@ -66,7 +70,7 @@ def _by_schedule(schedule: Schedule, site: Site) -> str:
     return "not in its replica schedule"
 
 
-def _by_placement(placement: Placement, site: Site) -> tuple[bool, str]:
+def _by_placement(placement: Placement, site: ClusterInfo) -> tuple[bool, str]:
     if placement.clusters is not None:
         listed = any(cluster.name == site.name for cluster in placement.clusters)
         ignored = ", which beats the selector" if placement.cluster_selector else ""

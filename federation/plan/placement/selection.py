@@ -13,7 +13,7 @@ _LABEL_KEY = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}")
 _LABEL_VALUE = re.compile(f"({_NAME})?")
 
 
-class Site(msgspec.Struct, frozen=True):
+class ClusterInfo(msgspec.Struct, frozen=True):
     """What planning knows of one KubeFedCluster."""
 
     name: str
@@ -29,14 +29,14 @@ class Site(msgspec.Struct, frozen=True):
     """Of the cluster behind the name; empty while unknown."""
 
     @property
-    def lane(self) -> str:
+    def served_as(self) -> str:
         return self.same_as or self.name
 
 
-Sites = Mapping[str, Site]
+Clusters = Mapping[str, ClusterInfo]
 
 
-def select(placement: Placement | None, sites: Sites) -> set[str]:
+def select(placement: Placement | None, sites: Clusters) -> set[str]:
     if placement is None:
         return set()
     if placement.clusters is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from federation.objects import Json, Resource
+from federation.objects import Json, ResourceType
 from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.render.work_limit import WorkLimit
@@ -158,23 +158,23 @@ def _deletes(value: Any) -> bool:
     return isinstance(value, dict) and value.get(_DIRECTIVE) == "delete"
 
 
-_known = weakref.WeakValueDictionary[tuple[str, Resource], Schema]()
+_known = weakref.WeakValueDictionary[tuple[str, ResourceType], Schema]()
 
 
-def schema_of(openapi: bytes, resource: Resource) -> Schema | None:
+def schema_of(openapi: bytes, type_: ResourceType) -> Schema | None:
     """Finds a kind in the OpenAPI v3 document of its group version.
 
     Members that publish the same document get the same object, and so can share a rendering.
     """
-    key = digest(openapi), resource
-    if schema := _known.get(key) or _read_schema(openapi, resource):
+    key = digest(openapi), type_
+    if schema := _known.get(key) or _read_schema(openapi, type_):
         _known[key] = schema
     return schema
 
 
-def _read_schema(openapi: bytes, resource: Resource) -> Schema | None:
+def _read_schema(openapi: bytes, type_: ResourceType) -> Schema | None:
     components: Json = msgspec.json.decode(openapi).get("components", {}).get("schemas", {})
-    wanted = {"group": resource.group, "version": resource.version, "kind": resource.kind}
+    wanted = {"group": type_.group, "version": type_.version, "kind": type_.kind}
     built: dict[int, Schema] = {}
 
     def resolve(node: Json) -> Json:

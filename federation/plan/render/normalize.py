@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from federation.objects import Json, Resource, depth_of
+from federation.objects import Json, ResourceType, depth_of
 from federation.plan.errors import PlanError
 from federation.plan.render.pods import tidy_pod
 from federation.plan.render.work_limit import WorkLimit
@@ -36,7 +36,7 @@ def check_depth(value: Any) -> None:
         raise PlanError(f"the spec nests deeper than {DEEPEST} levels; flatten it")
 
 
-def tidy(body: Json, target: Resource, work: WorkLimit) -> Json:
+def tidy(body: Json, target: ResourceType, work: WorkLimit) -> Json:
     """Returns a new object; `body` is not changed."""
     tidied: Json = _cleaned(body, not target.custom, work)
     tidied.pop("status", None)

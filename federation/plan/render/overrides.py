@@ -9,7 +9,7 @@ import msgspec
 from federation.api.federated import Override, Spec
 from federation.objects import Json, clone
 from federation.plan.errors import PlanError
-from federation.plan.placement.selection import Site, matcher
+from federation.plan.placement.selection import ClusterInfo, matcher
 from federation.plan.render.json_patch import apply_operation
 from federation.plan.render.merge import Merger, Schema
 from federation.plan.render.work_limit import WorkLimit, count_terms, steps_for
@@ -46,7 +46,7 @@ class Overrides:
             elif self._by_name.setdefault(override.cluster_name, index) != index:
                 raise PlanError(f"cluster {override.cluster_name!r} has two overrides; join them")
 
-    def chosen_for(self, site: Site) -> tuple[int, ...]:
+    def chosen_for(self, site: ClusterInfo) -> tuple[int, ...]:
         """Those that apply, in order. Members with the same choice can share one rendering."""
         chosen = [index for index, matches in self._by_label if matches(site.labels)]
         if site.name in self._by_name:
@@ -106,7 +106,7 @@ def variables_in(spec: Spec) -> frozenset[str]:
     return frozenset(variable for _, variable in _VARIABLE.findall(text))
 
 
-def values_for(site: Site, variables: frozenset[str]) -> Values:
+def values_for(site: ClusterInfo, variables: frozenset[str]) -> Values:
     """Members with the same values can share one rendering."""
     known = {f"cluster.labels.{key}": value for key, value in site.labels.items()}
     known["cluster.name"] = site.name

@@ -7,18 +7,18 @@ import msgspec
 
 from federation.api import markers
 from federation.api.federated import Spec, State
-from federation.objects import Json, Key, Resource
+from federation.objects import Json, Key, ResourceType
 from federation.plan.digest import digest
 from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
-from federation.plan.placement.selection import Site
+from federation.plan.placement.selection import ClusterInfo
 from federation.plan.render.merge import Schema
 from federation.plan.render.normalize import tidy
 from federation.plan.render.overrides import Overrides, Values, substitute, values_for, variables_in
 from federation.plan.render.work_limit import TooMuchWork, WorkLimit, steps_for
 from federation.plan.truncate import cut
 
-SchemaSource = Callable[[str, Resource], Schema | Hold]
+SchemaSource = Callable[[str, ResourceType], Schema | Hold]
 """A type's schema in the named member, or why it is not at hand."""
 OutageSource = Callable[[str], Hold | None]
 """Why the named member cannot be written to now, if it cannot."""
@@ -57,7 +57,7 @@ class _Variant(NamedTuple):
 
 
 class _Rendering(NamedTuple):
-    schemas: dict[Resource, Schema | Hold]
+    schemas: dict[ResourceType, Schema | Hold]
     """Those that were asked for. The result is right for any member that has the same."""
     result: Body | Hold
 
@@ -68,7 +68,7 @@ class Renderer:
     def __init__(
         self,
         spec: Spec,
-        target: Resource,
+        target: ResourceType,
         key: Key,
         uid: str,
         schemas: SchemaSource,
@@ -92,7 +92,7 @@ class Renderer:
             self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
     def render_all(
-        self, sites: Sequence[Site], outage: OutageSource = lambda _: None
+        self, sites: Sequence[ClusterInfo], outage: OutageSource = lambda _: None
     ) -> list[Body | Hold]:
         """One result for each site. Past the limit on work, none of them gets a body."""
         overrides = self._overrides
@@ -110,31 +110,33 @@ class Renderer:
         except TooMuchWork as error:
             return [_hold(State.COMPUTE_RESOURCE_FAILED, error)] * len(sites)
 
-    def _variant(self, overrides: Overrides, site: Site, outage: OutageSource) -> _Variant | Hold:
+    def _variant(
+        self, overrides: Overrides, site: ClusterInfo, outage: OutageSource
+    ) -> _Variant | Hold:
         """A member that is down gets only the plain template, which costs nothing per member."""
         chosen = overrides.chosen_for(site)
-        if (chosen or self._variables) and (hold := outage(site.lane)):
+        if (chosen or self._variables) and (hold := outage(site.served_as)):
             return hold
         return _Variant(chosen, values_for(site, self._variables))
 
     def _steps(self, overrides: Overrides, variant: _Variant) -> int:
         return self._template_steps + overrides.steps(variant.chosen)
 
-    def _shared(self, overrides: Overrides, variant: _Variant, site: Site) -> Body | Hold:
+    def _shared(self, overrides: Overrides, variant: _Variant, site: ClusterInfo) -> Body | Hold:
         renderings = self._renderings.setdefault(variant, [])
         for schemas, result in renderings:
-            if all(self._schemas(site.lane, type_) == schemas[type_] for type_ in schemas):
+            if all(self._schemas(site.served_as, type_) == schemas[type_] for type_ in schemas):
                 return result
         self._work.spend(self._steps(overrides, variant))
         renderings.append(self._render(overrides, variant, site))
         return renderings[-1].result
 
-    def _render(self, overrides: Overrides, variant: _Variant, site: Site) -> _Rendering:
-        asked: dict[Resource, Schema | Hold] = {}
+    def _render(self, overrides: Overrides, variant: _Variant, site: ClusterInfo) -> _Rendering:
+        asked: dict[ResourceType, Schema | Hold] = {}
 
         def schema(body: Json) -> Schema:
             resource = self._resource(body)
-            found = asked[resource] = asked.get(resource) or self._schemas(site.lane, resource)
+            found = asked[resource] = asked.get(resource) or self._schemas(site.served_as, resource)
             if isinstance(found, Hold):
                 raise _NoSchema(found)
             return found
@@ -160,7 +162,7 @@ class Renderer:
         present = {name: _map(metadata, name) for name in ("labels", "annotations")}
         return {**template, "metadata": {**metadata, **present}}
 
-    def _resource(self, body: Json) -> Resource:
+    def _resource(self, body: Json) -> ResourceType:
         api_version = self._work.spend_on(str(body.get("apiVersion") or self._target.api_version))
         group, _, version = api_version.rpartition("/")
         if group != self._target.group or not version.replace("-", "").isalnum():
