@@ -14,7 +14,7 @@ from federation import __version__
 from federation.cli import habits, output, screen
 from federation.cli.app import build
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 REPORT_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 
 

@@ -144,7 +144,7 @@ def test_input_past_a_limit_is_refused_within_256_mib(excess):
     result = subprocess.run(
         [sys.executable, "-c", script],
         input=make(),
-        cwd=Path(__file__).parents[2],
+        cwd=Path(__file__).parents[3],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20)),
         capture_output=True,
         text=True,
