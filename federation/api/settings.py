@@ -17,6 +17,10 @@ class Settings:
     shards: ShardSet = ALL_SHARDS
 
     @property
+    def adopts(self) -> bool:
+        return self.config.sync_controller.adopt_resources == "Enabled"
+
+    @property
     def only_namespace(self) -> str:
         """Empty unless the control plane is limited to its own namespace."""
         return self.system_namespace if self.config.scope == "Namespaced" else ""

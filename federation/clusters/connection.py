@@ -42,7 +42,7 @@ async def identify(client: Client, *namespaces: str) -> str:
 
 
 class ClusterConnection:
-    """Lasts while the KubeFedCluster names the same endpoint; credentials may change under it."""
+    """Lasts while the KubeFedCluster names the same endpoint, even if its credentials change."""
 
     def __init__(self, cluster: Cluster, client: Client | None, check: HealthCheck) -> None:
         self.name = cluster.metadata.name
@@ -61,7 +61,7 @@ class ClusterConnection:
 
     @property
     def round_trip(self) -> float:
-        """The quickest of the latest probes: load delays some of them, distance all."""
+        """The quickest of the latest probes, since load delays some but distance delays all."""
         return min(self._round_trips, default=0)
 
     async def run(
@@ -108,7 +108,7 @@ class ClusterConnection:
             # After any gap, another cluster may be behind the address.
             if not self.health.successes:
                 with metrics.CONNECTION_SECONDS.time():
-                    await self._meet(client, timeout)
+                    await self._identify(client, timeout)
         except (KubeError, msgspec.DecodeError) as error:
             refused = isinstance(error, ApiError) and error.code in (401, 403)
             advice = "the member refused our credentials; renew its Secret or join it again"
@@ -117,7 +117,7 @@ class ClusterConnection:
             )
         self.health.record(ProbeResult.READY)
 
-    async def _meet(self, client: Client, timeout: float) -> None:
+    async def _identify(self, client: Client, timeout: float) -> None:
         system_namespace = self.cluster.metadata.namespace
         self.identity = await identify(client, "kube-system", system_namespace, self.namespace)
         version = await client.request("GET", "/version", timeout=timeout)

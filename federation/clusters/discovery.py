@@ -1,14 +1,14 @@
-"""What one member serves. Reloaded only while somebody is missing something."""
+"""What one member serves. It is polled only while a type or a schema is missing."""
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 
 import msgspec
 
 from federation.api.federated import State
 from federation.kube.client import Client
+from federation.kube.clock import Clock
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import KubeError
 from federation.kube.queue import LONGEST_RETRY
@@ -19,7 +19,7 @@ from federation.plan.render.merge import Schema, schema_of
 
 _LONGEST_POLL = 2
 _SPACING = 0.2
-# Whoever still misses something asks again within this time.
+# A caller that still lacks something asks again within this time.
 _INTEREST_SECONDS = 2 * LONGEST_RETRY
 
 LOADING = Hold(State.PROPAGATING, "waiting for the member's schema")
@@ -39,12 +39,13 @@ def _readable() -> Iterator[None]:
 
 
 class DiscoveryCache:
-    def __init__(self, client: Client, on_change: Callable[[], None]) -> None:
-        self.discovery: Discovery | None = None
+    def __init__(self, client: Client, on_change: Callable[[], None], clock: Clock) -> None:
+        self.current: Discovery | None = None
         self.error: KubeError | None = None
         self.refresh = FreshRead(self._discover, _SPACING)
         """Reloads now. Callers share one request."""
         self._client = client
+        self._now = clock.monotonic
         self._on_change = on_change
         self._changed = asyncio.Event()
         self._wake = asyncio.Event()
@@ -52,16 +53,16 @@ class DiscoveryCache:
         self._recent_until = 0.0
         self._types_wanted_until = self._schemas_wanted_until = 0.0
         self._schemas: dict[ResourceType, Schema | Hold] = {}
-        self._editions: Json = {}
+        self._urls: Json = {}
         """For each group version, an address that changes with its OpenAPI document."""
         self._loaded: dict[ResourceType, Json] = {}
 
     def versions(self, target: ResourceType) -> list[str]:
-        served = self.discovery.types.get(target.name) if self.discovery else None
+        served = self.current.types.get(target.name) if self.current else None
         return served.versions if served else []
 
     def has_status(self, target: ResourceType) -> bool:
-        served = self.discovery.types.get(target.name) if self.discovery else None
+        served = self.current.types.get(target.name) if self.current else None
         return served is not None and served.has_status
 
     def lacks(self, type_: ResourceType) -> Hold | None:
@@ -70,18 +71,18 @@ class DiscoveryCache:
         if type_.version in versions:
             return None
         self._want_types()
-        if self.discovery is None:
+        if self.current is None:
             return Hold(State.CACHED_RETRIEVAL_FAILED, str(self.error)) if self.error else LOADING
         if versions:
             advice = f"the member serves {type_.name} as {', '.join(versions)}"
             return Hold(State.VERSION_NOT_SERVED, f"{advice}, not as {type_.version}")
-        if type_.group in self.discovery.broken:
+        if type_.group in self.current.broken:
             return Hold(State.CACHED_RETRIEVAL_FAILED, f"the API for {type_.group} is down")
         advice = f"the member does not serve {type_.name}; install its CRD there"
         return Hold(State.TYPE_NOT_SERVED, advice)
 
     def schema(self, type_: ResourceType) -> Schema | Hold:
-        """What is not at hand is loaded, and announced as a change."""
+        """A schema that is not cached is loaded in the background, and `on_change` follows."""
         if lack := self.lacks(type_):
             return lack
         if type_ not in self._schemas:
@@ -90,25 +91,25 @@ class DiscoveryCache:
         return self._schemas[type_]
 
     async def recent(self) -> Discovery:
-        """No older than one poll, so that any number of callers costs what one does."""
-        if self.discovery and time.monotonic() < self._recent_until:
-            return self.discovery
+        """At most one poll old, so that many callers cost no more requests than one."""
+        if self.current and self._now() < self._recent_until:
+            return self.current
         return await self.refresh()
 
     def expect_change(self, soon: bool = False) -> None:
-        now = time.monotonic()
+        now = self._now()
         if soon or self._types_wanted_until < now:
             self._polls = 0
             self._wake.set()
         self._types_wanted_until = now + _INTEREST_SECONDS
 
     def expect_schema_change(self) -> None:
-        if self._schemas_wanted_until < time.monotonic():
+        if self._schemas_wanted_until < self._now():
             self._wake.set()
-        self._schemas_wanted_until = time.monotonic() + _INTEREST_SECONDS
+        self._schemas_wanted_until = self._now() + _INTEREST_SECONDS
 
     async def next_change(self) -> None:
-        """Or a good while without one."""
+        """Returns after the next change, or after half a minute without one."""
         self._want_types()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LONGEST_RETRY):
@@ -116,8 +117,8 @@ class DiscoveryCache:
 
     async def run(self) -> None:
         while True:
-            now = time.monotonic()
-            types = self.discovery is None or now < self._types_wanted_until
+            now = self._now()
+            types = self.current is None or now < self._types_wanted_until
             schemas = now < self._schemas_wanted_until or any(map(self._may_change, self._schemas))
             with contextlib.suppress(KubeError):
                 if types:
@@ -129,8 +130,8 @@ class DiscoveryCache:
             await wait_for(self._wake, pause if types or schemas else None)
 
     def _want_types(self) -> None:
-        """Until the first answer, nobody knows that anything is missing."""
-        if self.discovery:
+        """Before the first answer we are polling anyway, and nothing is known to be missing."""
+        if self.current:
             self.expect_change()
 
     def _may_change(self, type_: ResourceType) -> bool:
@@ -144,33 +145,33 @@ class DiscoveryCache:
             if first:
                 self._announce()
             raise
-        news = found != self.discovery
-        self.discovery, self.error = found, None
-        self._recent_until = time.monotonic() + _LONGEST_POLL
+        news = found != self.current
+        self.current, self.error = found, None
+        self._recent_until = self._now() + _LONGEST_POLL
         if news:
             self._announce()
         return found
 
     async def _load_schemas(self) -> None:
-        before = dict(self._schemas), self._editions
+        before = dict(self._schemas), self._urls
         try:
             with _readable():
                 raw = await self._client.request("GET", "/openapi/v3")
-                editions = msgspec.json.decode(raw, type=_Index).paths
+                urls = msgspec.json.decode(raw, type=_Index).paths
         except KubeError as error:
             self._fail(list(self._schemas), error)
         else:
-            self._editions = editions
+            self._urls = urls
             for resource in list(self._schemas):
                 await self._load_schema(resource)
-        if before != (self._schemas, self._editions):
+        if before != (self._schemas, self._urls):
             self._announce()
 
     async def _load_schema(self, type_: ResourceType) -> None:
         """A new CRD is served a moment before its schema is published."""
         path = type_.path().removesuffix(f"/{type_.plural}")[1:]
-        edition = self._editions.get(path)
-        if edition is None or edition == self._loaded.get(type_):
+        url = self._urls.get(path)
+        if url is None or url == self._loaded.get(type_):
             return
         try:
             with _readable():
@@ -179,7 +180,7 @@ class DiscoveryCache:
         except KubeError as error:
             self._fail([type_], error)
             return
-        self._loaded[type_] = edition
+        self._loaded[type_] = url
         self._schemas[type_] = schema or self._schemas[type_]
 
     def _fail(self, resources: list[ResourceType], error: KubeError) -> None:

@@ -1,8 +1,8 @@
 """Which members are not worth rendering a copy for."""
 
-from federation.api.cluster import Cluster
 from federation.api.federated import State
 from federation.clusters.connection import ClusterConnection
+from federation.plan.inputs import reported_outage
 from federation.plan.intents import Hold
 
 _UNPROBED = Hold(State.PROPAGATING, "waiting for the member to answer")
@@ -16,10 +16,3 @@ def outage_of(member: ClusterConnection) -> Hold | None:
     if health.ready or health.was_ready:
         return None
     return reported_outage(member.cluster) or _UNPROBED
-
-
-def reported_outage(cluster: Cluster) -> Hold | None:
-    status = cluster.status
-    if status.ready or not status.conditions:
-        return None
-    return Hold(State.CLUSTER_NOT_READY, status.conditions[0].message)

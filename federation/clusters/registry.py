@@ -1,8 +1,6 @@
 """The members as they come and go, and their status on the host."""
 
 import asyncio
-import time
-from collections.abc import Callable, Collection
 
 import msgspec
 import structlog
@@ -15,22 +13,24 @@ from federation.api.cluster import (
     HeldRemovals,
     Secret,
 )
-from federation.api.config import HealthCheck
 from federation.api.rollout import REVISION_SECRET_TYPE
-from federation.api.shards import ALL_SHARDS, ShardSet
+from federation.api.settings import Settings
 from federation.clusters import metrics
 from federation.clusters.connection import ClusterConnection
 from federation.clusters.credentials import access_to
 from federation.clusters.health import ProbeResult
 from federation.errors import UserError
 from federation.kube.client import Client
+from federation.kube.clock import Clock
 from federation.kube.errors import ApiError, KubeError
-from federation.kube.events import Recorder, timestamp
+from federation.kube.events import Recorder
+from federation.kube.handlers import Handlers
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
+from federation.kube.status import write_status
 from federation.kube.tasks import Supervisor
 from federation.kube.watch import Query
-from federation.objects import SECRETS, Json
+from federation.objects import SECRETS
 from federation.plan.holds import UNJUDGED, publish
 from federation.plan.placement.clusters import ProbedCluster, cluster_infos
 from federation.plan.placement.selection import Clusters
@@ -47,28 +47,21 @@ _WARNINGS = {
 
 
 class ClusterRegistry:
-    def __init__(
-        self,
-        host: Client,
-        namespace: str,
-        check: HealthCheck,
-        allowed_plugins: Collection[str],
-        recorder: Recorder,
-        share: ShardSet = ALL_SHARDS,
-    ) -> None:
+    def __init__(self, host: Client, settings: Settings, recorder: Recorder, clock: Clock) -> None:
         self.members: dict[str, ClusterConnection] = {}
         self.synced = asyncio.Event()
-        self.on_change: Callable[[], None] = lambda: None
+        self.on_change = Handlers[[]]()
         self.statuses = WorkQueue[str]("clusters", limit=4)
         self._host = host
-        self._namespace = namespace
-        self._check = check
-        self._allowed_plugins = allowed_plugins
+        self._namespace = settings.system_namespace
+        self._check = settings.config.cluster_health_check
+        self._allowed_plugins = settings.allowed_plugins
         self._recorder = recorder
-        self._share = share
-        self._renewing_on = host if share.has_cluster_scope else None
+        self._clock = clock
+        self._shards = settings.shards
+        self._renewing_on = host if settings.shards.has_cluster_scope else None
         self._held: dict[str, HeldRemovals | None] = {}
-        self._met: dict[str, float] = {}
+        self._joined_at: dict[str, float] = {}
         self._tasks = Supervisor()
         self._clusters = Informer(msgspec.json.Decoder(Cluster).decode, self._cluster_changed)
         self._secrets = Informer(msgspec.json.Decoder(Secret).decode, self._secret_changed)
@@ -85,7 +78,7 @@ class ClusterRegistry:
             self.synced.set()
             self.on_change()
 
-    def sites(self) -> Clusters:
+    def clusters(self) -> Clusters:
         members = self.members.values()
         return cluster_infos(
             ProbedCluster(each.cluster, each.identity, each.health.ready) for each in members
@@ -95,6 +88,11 @@ class ClusterRegistry:
         return self._held.get(name)
 
     def hold(self, name: str, held: HeldRemovals | None) -> None:
+        if held and not self._held.get(name):
+            message = f"{held.count} removals are held; run `federation approve {name}`"
+            log.warning("removals held", cluster=name, count=held.count)
+            cluster = self.members[name].cluster.metadata
+            self._recorder.record(CLUSTERS, cluster, "RemovalsHeld", message, warning=True)
         self._held[name] = held
         self.statuses.add(name)
 
@@ -122,7 +120,7 @@ class ClusterRegistry:
         log.info("member left", cluster=name)
         self._tasks.stop(name)
         del self.members[name], self._held[name]
-        self._met.pop(name, None)
+        self._joined_at.pop(name, None)
 
     def _connect(self, cluster: Cluster) -> None:
         name = cluster.metadata.name
@@ -130,7 +128,7 @@ class ClusterRegistry:
         member = self.members.get(name)
         if member is None:
             self._held[name] = cluster.status.held_removals and UNJUDGED
-            self._met[name] = time.monotonic()
+            self._joined_at[name] = self._clock.monotonic()
         elif member.cluster.spec == cluster.spec and member.secret is secret:
             member.cluster = cluster
             self.statuses.add(name)
@@ -155,8 +153,8 @@ class ClusterRegistry:
         member.cluster, member.secret = cluster, secret
 
     def _health_changed(self, member: ClusterConnection) -> None:
-        if member.health.ready and member.name in self._met:
-            metrics.JOIN_SECONDS.observe(time.monotonic() - self._met.pop(member.name))
+        if member.health.ready and member.name in self._joined_at:
+            metrics.JOIN_SECONDS.observe(self._clock.monotonic() - self._joined_at.pop(member.name))
         self._announce(member)
         self.on_change()
 
@@ -171,11 +169,11 @@ class ClusterRegistry:
             return
         cluster, health = member.cluster, member.health
         before = cluster.status
-        status = publish(before, self._held[name], self._share)
-        if self._share.has_cluster_scope:
+        status = publish(before, self._held[name], self._shards)
+        if self._shards.has_cluster_scope:
             status = msgspec.structs.replace(
                 status,
-                conditions=health.conditions(before.conditions, timestamp()),
+                conditions=health.conditions(before.conditions, self._clock.timestamp()),
                 kubernetes_version=member.version,
                 identity=member.identity,
             )
@@ -190,16 +188,11 @@ class ClusterRegistry:
     async def _store(self, cluster: Cluster, status: ClusterStatus) -> bool:
         """Conditional, since each replica writes its own part. False if it was not answered."""
         metadata = cluster.metadata
-        patch: list[Json] = [
-            {"op": "add", "path": "/metadata/resourceVersion", "value": metadata.resource_version},
-            {"op": "add", "path": "/status", "value": status},
-        ]
         try:
-            answer = await self._host.patch(CLUSTERS, cluster.key, patch, "status")
+            version = await write_status(self._host, CLUSTERS, metadata, status)
         except KubeError as error:
             if not (isinstance(error, ApiError) and error.code in (404, 409)):
                 log.warning("member status not written", cluster=metadata.name, error=str(error))
             return False
-        written = msgspec.json.decode(answer, type=Cluster).metadata
-        cluster.status, metadata.resource_version = status, written.resource_version
+        cluster.status, metadata.resource_version = status, version
         return True

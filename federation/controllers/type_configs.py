@@ -1,15 +1,14 @@
 """Starts, changes and stops the syncing of each type, as its FederatedTypeConfig says."""
 
 import asyncio
-import functools
 import itertools
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from federation.api import markers
 from federation.api.crds import TARGET
-from federation.api.federated import read_federated
 from federation.api.typeconfig import (
     TYPE_CONFIGS,
     TypeConfig,
@@ -17,11 +16,8 @@ from federation.api.typeconfig import (
     TypeConfigStatus,
     TypeRef,
 )
-from federation.controllers.sync.collect import collects_raw, status_type
-from federation.controllers.sync.hub import Hub
-from federation.controllers.sync.planner import resource_changed
-from federation.controllers.sync.state import FederatedType
-from federation.kube.client import METADATA_LIST
+from federation.controllers.resources import FederatedType, ResourceStore
+from federation.kube.client import METADATA_LIST, Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
@@ -29,6 +25,7 @@ from federation.kube.tasks import Supervisor, backoff
 from federation.kube.watch import Query
 from federation.objects import CRDS, NAMESPACES, Json, Metadata, Object, ResourceType
 from federation.plan.names import is_namespace
+from federation.plan.status import collects_status
 
 log = structlog.get_logger()
 
@@ -39,39 +36,41 @@ class TypeConfigController:
     That way its resources can say why nothing happens, and can let go when the CRD is deleted.
     """
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, host: Client, resources: ResourceStore) -> None:
         self.statuses = WorkQueue[str]("types", limit=2)
-        self._hub = hub
+        self._host = host
+        self._resources = resources
+        self._settings = resources.settings
         self._tasks = Supervisor()
         self._configs = Informer(msgspec.json.Decoder(TypeConfig).decode, self._config_changed)
         self._answered = asyncio.Event()
+        resources.on_watch_changed.add(self._watch_changed)
 
     async def run(self) -> None:
-        query = Query(TYPE_CONFIGS, self._hub.settings.system_namespace)
+        query = Query(TYPE_CONFIGS, self._settings.system_namespace)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._tasks.run())
             tasks.create_task(self.statuses.run(self._write_status))
-            tasks.create_task(self._configs.run(self._hub.host, query))
-            if not self._hub.settings.only_namespace:
+            tasks.create_task(self._configs.run(self._host, query))
+            if not self._settings.only_namespace:
                 tasks.create_task(self._find_unconfigured())
 
     async def synced(self) -> None:
         await self._configs.listed.wait()
-        while not all(kind.resources.answered for kind in self._hub.types.values()):
+        while not all(type_.informer.answered for type_ in self._resources.types.values()):
             self._answered.clear()
             await self._answered.wait()
 
     async def _find_unconfigured(self) -> None:
         """Takes on, disabled, the types whose configs were deleted before we started."""
-        hub = self._hub
         await self._configs.listed.wait()
         for failures in itertools.count():
             try:
-                for crd in await hub.host.list_all(CRDS, Object, accept=METADATA_LIST):
+                for crd in await self._host.list_all(CRDS, Object, accept=METADATA_LIST):
                     target = crd.metadata.annotations.get(TARGET)
-                    if target and target not in hub.types:
-                        raw = await hub.host.get(CRDS, crd.key)
-                        if raw and target not in hub.types:
+                    if target and target not in self._resources.types:
+                        raw = await self._host.get(CRDS, crd.key)
+                        if raw and target not in self._resources.types:
                             self._add(_implied_config(target, msgspec.json.decode(raw)["spec"]))
                 return
             except KubeError as error:
@@ -80,19 +79,19 @@ class TypeConfigController:
 
     def _config_changed(self, old: TypeConfig | None, new: TypeConfig | None) -> None:
         name = next(config for config in (new, old) if config).metadata.name
-        kind = self._hub.types.get(name)
-        if new and kind and _resources(new) != _resources(kind.config):
-            self._drop(kind)
-            kind = None
-        if new and not kind and self._is_usable(new):
-            kind = self._add(new)
-        if kind:
-            self._configure(kind, new)
+        type_ = self._resources.types.get(name)
+        if new and type_ and (new.target, new.federated) != (type_.target, type_.federated):
+            self._remove(type_)
+            type_ = None
+        if new and not type_ and self._is_usable(new):
+            type_ = self._add(new)
+        if type_:
+            self._configure(type_, new)
         self.statuses.add(name)
 
     def _is_usable(self, config: TypeConfig) -> bool:
-        target, federated = _resources(config)
-        if self._hub.settings.only_namespace and not federated.namespaced:
+        target, federated = config.target, config.federated
+        if self._settings.only_namespace and not federated.namespaced:
             return False
         # The name is what keeps two configs from fighting over one type.
         fitting = federated.namespaced == (target.namespaced or is_namespace(target))
@@ -102,72 +101,48 @@ class TypeConfigController:
         return True
 
     def _add(self, config: TypeConfig) -> FederatedType:
-        hub, kind = self._hub, FederatedType(config)
-        changed = functools.partial(resource_changed, hub, kind)
-        kind.resources = Informer(
-            read_federated, changed, lambda: self._state_changed(kind), hub.owns
-        )
-        hub.types[kind.name] = kind
-        query = Query(kind.federated, hub.settings.only_namespace)
-        self._tasks.start(kind.name, lambda: kind.resources.run(hub.host, query))
-        return kind
+        type_ = self._resources.add_type(config)
+        query = Query(type_.federated, self._settings.only_namespace)
+        self._tasks.start(type_.name, lambda: type_.informer.run(self._host, query))
+        return type_
 
-    def _configure(self, kind: FederatedType, config: TypeConfig | None) -> None:
-        settings = self._hub.settings.config
-        before = kind.enabled, kind.collects_status
-        kind.config = config or kind.config
-        kind.enabled = (
-            config is not None
-            and config.metadata.deletion_timestamp is None
-            and config.spec.propagation == "Enabled"
-            and settings.enabled("PushReconciler")
-        )
-        kind.collects_status = bool(
-            collects_raw(settings, kind.config) or status_type(settings, kind.config)
-        )
-        if before != (kind.enabled, kind.collects_status):
-            log.info("type configured", type=kind.name, enabled=kind.enabled)
-            self._hub.rewatch(kind)
-            self._hub.replan(kind, kind.entries, backlog=True)
+    def _configure(self, type_: FederatedType, config: TypeConfig | None) -> None:
+        was_enabled = type_.enabled
+        disabled = replace(type_.config, spec=replace(type_.config.spec, propagation="Disabled"))
+        self._resources.configure_type(type_, config or disabled)
+        if type_.enabled != was_enabled:
+            log.info("type configured", type=type_.name, enabled=type_.enabled)
 
-    def _drop(self, kind: FederatedType) -> None:
-        was_namespaces = kind is self._hub.namespaces
-        self._tasks.stop(kind.name)
-        del self._hub.types[kind.name]
-        kind.enabled = False
-        kind.entries.clear()
-        self._hub.rewatch(kind)
+    def _remove(self, type_: FederatedType) -> None:
+        self._tasks.stop(type_.name)
+        self._resources.remove_type(type_)
         self._answered.set()
-        if was_namespaces:
-            self._hub.replan_all()
 
-    def _state_changed(self, kind: FederatedType) -> None:
-        error = kind.resources.error
+    def _watch_changed(self, type_: FederatedType) -> None:
+        error = type_.informer.error
         if error:
-            log.warning("cannot watch the host", type=kind.name, error=str(error))
-        if isinstance(error, ApiError) and error.code == 404 and not self._config(kind.name):
-            return self._drop(kind)
-        if kind is self._hub.namespaces:
-            self._hub.replan_all()
+            log.warning("cannot watch the host", type=type_.name, error=str(error))
+        if isinstance(error, ApiError) and error.code == 404 and not self._config(type_.name):
+            return self._remove(type_)
         self._answered.set()
-        self.statuses.add(kind.name)
+        self.statuses.add(type_.name)
 
     def _config(self, name: str) -> TypeConfig | None:
-        return self._configs.get((self._hub.settings.system_namespace, name))
+        return self._configs.get((self._settings.system_namespace, name))
 
     async def _write_status(self, name: str) -> None:
-        config, kind = self._config(name), self._hub.types.get(name)
-        if config is None or (kind and not kind.resources.answered):
+        config, type_ = self._config(name), self._resources.types.get(name)
+        if config is None or (type_ and not type_.informer.answered):
             return
-        if not self._hub.settings.shards.has_cluster_scope:
+        if not self._settings.shards.has_cluster_scope:
             return
-        running = bool(kind and kind.enabled and kind.resources.listed.is_set())
+        running = bool(type_ and type_.enabled and type_.informer.listed.is_set())
         status = TypeConfigStatus(
             config.metadata.generation,
             _running(running),
-            _running(running and kind is not None and kind.collects_status),
+            _running(running and collects_status(self._settings.config, config)),
         )
-        host, metadata = self._hub.host, config.metadata
+        host, metadata = self._host, config.metadata
         try:
             if markers.TYPE_CONFIG_FINALIZER in metadata.finalizers:
                 others = [f for f in metadata.finalizers if f != markers.TYPE_CONFIG_FINALIZER]
@@ -179,10 +154,6 @@ class TypeConfigController:
         except KubeError as error:
             log.warning("type status not written", type=name, error=str(error))
             self.statuses.retry(name)
-
-
-def _resources(config: TypeConfig) -> tuple[ResourceType, ResourceType]:
-    return config.target, config.federated
 
 
 def _implied_config(target: str, crd: Json) -> TypeConfig:

@@ -1,20 +1,20 @@
-"""Version records: written behind, and given up where the host refuses them."""
+"""Writes version records in the background, and stops in a namespace that answers 403."""
 
 import contextlib
-import time
 from dataclasses import dataclass
 
 import msgspec
 import structlog
+from prometheus_client import Counter
 
 from federation.api.versions import CLUSTER_VERSIONS, VERSIONS, ClusterVersion, VersionStatus
-from federation.controllers import metrics
-from federation.controllers.sync.hub import Hub
-from federation.controllers.sync.state import Entry, FederatedType, Ref, namespace_of
-from federation.kube.client import METADATA
+from federation.controllers.members import MemberController
+from federation.controllers.resources import ResourceState, ResourceStore, namespace_of
+from federation.controllers.throttle import StatusThrottle
+from federation.kube.client import METADATA, Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.queue import WorkQueue
-from federation.objects import NAMESPACES, Json, Key, Object, ResourceType, Wire
+from federation.objects import NAMESPACES, Key, Object, ResourceType, Wire
 from federation.plan.digest import digest
 
 log = structlog.get_logger()
@@ -23,6 +23,7 @@ PROBE_SECONDS = 300
 _LOOK_SECONDS = 1
 _LONGEST_NAME = 253
 _TYPE_LABEL = "federation.k8s.io/kind"
+_ERRORS = Counter("federation_version_errors", "Version records not read or written.")
 
 
 class _Owner(Wire):
@@ -52,12 +53,6 @@ class _Refusal:
     looked_at: float = 0
 
 
-def owned_by(kind: FederatedType, entry: Entry) -> list[Json]:
-    metadata = entry.resource.metadata
-    type_ = {"apiVersion": kind.federated.api_version, "kind": kind.federated.kind}
-    return [{**type_, "name": metadata.name, "uid": metadata.uid}]
-
-
 def record_name(kind: str, name: str) -> str:
     full = f"{kind.lower()}-{name}"
     if len(full) <= _LONGEST_NAME:
@@ -66,10 +61,10 @@ def record_name(kind: str, name: str) -> str:
     return f"{full[: _LONGEST_NAME - len(suffix) - 1].rstrip('.')}-{suffix}"
 
 
-async def has_lost_owner(hub: Hub, kind: FederatedType, key: Key) -> bool:
+async def has_lost_owner(host: Client, state: ResourceState) -> bool:
     """Whether the resource's record is there, and the garbage collector has orphaned it."""
     try:
-        record = await hub.host.read(_records(kind), _record_key(kind, key), _Record)
+        record = await host.read(*_record_of(state), _Record)
     except ApiError as error:
         if error.code in (403, 404):
             return False
@@ -77,51 +72,76 @@ async def has_lost_owner(hub: Hub, kind: FederatedType, key: Key) -> bool:
     return record is not None and not record.metadata.owner_references
 
 
-async def delete_record(hub: Hub, kind: FederatedType, key: Key) -> None:
-    """For a record that has lost its owner, so that the garbage collector will not take it."""
+async def delete_record(host: Client, state: ResourceState) -> None:
+    """The garbage collector does not delete a record that has lost its owner."""
     with contextlib.suppress(KubeError):
-        await hub.host.delete(_records(kind), _record_key(kind, key))
+        await host.delete(*_record_of(state))
 
 
 class VersionRecorder:
-    """The queue holds namespaces, so each has one write in flight and a 403 is the last."""
+    """The queue holds namespaces. Each has one write in flight, so none follows a 403."""
 
-    def __init__(self, hub: Hub) -> None:
+    def __init__(
+        self,
+        host: Client,
+        resources: ResourceStore,
+        members: MemberController,
+        throttle: StatusThrottle,
+    ) -> None:
         self.queue = WorkQueue[str]("versions", limit=4)
-        self._hub = hub
-        self._waiting: dict[str, dict[Ref, None]] = {}
+        self._host = host
+        self._resources = resources
+        self._members = members
+        self._throttle = throttle
+        self._now = resources.clock.monotonic
+        self._loaded: dict[str, VersionStatus] = {}
+        """The records found at the start, by their owner's uid, until the owner is planned."""
+        self._stored: set[ResourceState] = set()
+        self._outdated: set[ResourceState] = set()
+        self._waiting: dict[str, dict[ResourceState, None]] = {}
         self._refusals: dict[str, _Refusal] = {}
+        resources.on_removed.add(self._stored.discard)
+        resources.on_removed.add(self._outdated.discard)
 
     async def load(self) -> None:
-        """All types at once, since a server reads every record to answer for any one type.
+        """Lists all types at once, since a server reads every record to answer for any one type.
 
         Without the records, each copy is read once instead.
         """
-        hub = self._hub
-        namespace, selector = hub.settings.only_namespace, {"labelSelector": _TYPE_LABEL}
-        for resource in [VERSIONS] if namespace else [VERSIONS, CLUSTER_VERSIONS]:
+        settings, selector = self._resources.settings, {"labelSelector": _TYPE_LABEL}
+        for type_ in [VERSIONS] if settings.only_namespace else [VERSIONS, CLUSTER_VERSIONS]:
             try:
-                async for page in hub.host.pages(resource, namespace, selector):
+                async for page in self._host.pages(type_, settings.only_namespace, selector):
                     for record in map(_decode, page.items or ()):
-                        owners = record.metadata.owner_references
-                        if record.status and owners and hub.owns((record.metadata.namespace, "")):
-                            hub.records[owners[0].uid] = record.status
+                        owners, namespace = (
+                            record.metadata.owner_references,
+                            record.metadata.namespace,
+                        )
+                        if record.status and owners and settings.shards.owns(namespace):
+                            self._loaded[owners[0].uid] = record.status
             except KubeError as error:
-                metrics.VERSION_ERRORS.inc()
+                _ERRORS.inc()
                 log.warning("version records not read", error=str(error))
+
+    def take_record(self, state: ResourceState) -> VersionStatus | None:
+        if record := self._loaded.pop(state.metadata.uid, None):
+            self._stored.add(state)
+        return record
 
     def forget_ownerless(self) -> None:
         """Does nothing if a type could not be listed, as its records may yet find their owners."""
-        hub = self._hub
-        if not all(kind.resources.listed.is_set() for kind in hub.types.values()):
-            return
-        entries = (entry for kind in hub.types.values() for entry in kind.entries.values())
-        owners = {entry.resource.metadata.uid for entry in entries}
-        hub.records = {uid: hub.records[uid] for uid in hub.records.keys() & owners}
+        if all(type_.informer.listed.is_set() for type_ in self._resources.types.values()):
+            owners = {state.metadata.uid for state in self._resources}
+            self._loaded = {uid: self._loaded[uid] for uid in self._loaded.keys() & owners}
 
-    def note(self, ref: Ref) -> None:
-        self._waiting.setdefault(namespace_of(ref), {})[ref] = None
-        self.queue.add(namespace_of(ref))
+    def mark_outdated(self, state: ResourceState) -> None:
+        self._outdated.add(state)
+
+    def enqueue(self, state: ResourceState) -> None:
+        """Does nothing unless the record is outdated."""
+        if state in self._outdated:
+            self._waiting.setdefault(namespace_of(state), {})[state] = None
+            self.queue.add(namespace_of(state))
 
     async def run(self) -> None:
         await self.queue.run(self._write_next)
@@ -129,96 +149,95 @@ class VersionRecorder:
     async def _write_next(self, namespace: str) -> None:
         if namespace in self._refusals and not await self._may_try_again(namespace):
             return None
-        await self._hub.courtesy.give_way(len(self._waiting.get(namespace, ())))
+        await self._throttle.wait(len(self._waiting.get(namespace, ())))
         waiting = self._waiting.get(namespace, {})
         if not waiting:
             self._waiting.pop(namespace, None)
             return None
-        kind, key = ref = next(iter(waiting))
-        del waiting[ref]
-        entry = kind.entries.get(key)
+        state = next(iter(waiting))
+        del waiting[state]
         try:
-            if entry and entry.record_outdated and not entry.resource.deleting:
-                await self._write(kind, entry)
+            if state in self._outdated and not state.resource.deleting:
+                self._outdated.remove(state)
+                await self._write(state)
         except KubeError as error:
-            assert entry
-            metrics.VERSION_ERRORS.inc()
-            log.warning("version not recorded", type=kind.name, key=key, error=str(error))
-            entry.record_outdated, waiting[ref] = True, None
+            _ERRORS.inc()
+            key = state.resource.key
+            log.warning("version not recorded", type=state.type.name, key=key, error=str(error))
+            if not state.removed:
+                self._outdated.add(state)
+                waiting[state] = None
             if not (isinstance(error, ApiError) and error.code == 403):
                 return self.queue.retry(namespace)
-            probe_at = time.monotonic() + PROBE_SECONDS
+            probe_at = self._now() + PROBE_SECONDS
             self._refusals[namespace] = _Refusal(error.namespace_terminating, probe_at)
         self.queue.add(namespace)
 
     async def _may_try_again(self, namespace: str) -> bool:
-        refusal, now = self._refusals[namespace], time.monotonic()
+        refusal, now = self._refusals[namespace], self._now()
         if now < refusal.looked_at + _LOOK_SECONDS:
             self.queue.add_after(namespace, refusal.looked_at + _LOOK_SECONDS - now)
             return False
         refusal.looked_at = now
-        if await self._is_new(namespace, refusal) or (
+        if await self._is_replaced(namespace, refusal) or (
             now >= refusal.probe_at and not refusal.terminating
         ):
             del self._refusals[namespace]
             return True
         waiting = self._waiting.get(namespace, {})
-        self._waiting[namespace] = {ref: None for ref in waiting if ref[1] in ref[0].entries}
+        self._waiting[namespace] = {state: None for state in waiting if not state.removed}
         self.queue.add_after(
             namespace, PROBE_SECONDS if refusal.terminating else refusal.probe_at - now
         )
         return False
 
-    async def _is_new(self, name: str, refusal: _Refusal) -> bool:
+    async def _is_replaced(self, name: str, refusal: _Refusal) -> bool:
         """Whether the namespace that refused us is gone, or has been created anew."""
         with contextlib.suppress(KubeError):
             if name:
-                found = await self._hub.host.read(NAMESPACES, ("", name), Object, METADATA)
+                found = await self._host.read(NAMESPACES, ("", name), Object, METADATA)
                 if found is None or (refusal.terminating and not found.metadata.deletion_timestamp):
                     return True
                 refusal.uid = refusal.uid or found.metadata.uid
                 return found.metadata.uid != refusal.uid
         return False
 
-    async def _write(self, kind: FederatedType, entry: Entry) -> None:
-        host, resource = self._hub.host, _records(kind)
-        namespace, name = _record_key(kind, entry.resource.key)
+    async def _write(self, state: ResourceState) -> None:
+        type_, (namespace, name) = _record_of(state)
         # The generation says as much as a hash would, and gives away nothing of a Secret.
-        generation = f"generation-{entry.decided_generation}"
+        generation = f"generation-{state.decided_generation}"
         clusters = [
-            ClusterVersion(member, slot.version, slot.fingerprint)
-            for member, slot in sorted(entry.slots.items())
-            if slot.fingerprint
+            ClusterVersion(member, report.version, report.fingerprint)
+            for member, report in sorted(self._members.reports(state).items())
+            if report.fingerprint
         ]
-        labels = {_TYPE_LABEL: kind.target.kind}
+        labels = {_TYPE_LABEL: state.type.target.kind}
         status = {"templateVersion": generation, "overridesVersion": generation}
         body = {
-            "apiVersion": resource.api_version,
-            "kind": resource.kind,
-            "metadata": {"name": name, "labels": labels, "ownerReferences": owned_by(kind, entry)},
+            "apiVersion": type_.api_version,
+            "kind": type_.kind,
+            "metadata": {"name": name, "labels": labels, "ownerReferences": state.owner_references},
             "status": {**status, "clusterVersions": clusters},
         }
-        entry.record_outdated = False
 
-        async def send() -> None:
-            if entry.has_record:
-                await host.patch(resource, (namespace, name), body, accept=METADATA)
+        async def send(exists: bool) -> None:
+            if exists:
+                await self._host.patch(type_, (namespace, name), body, accept=METADATA)
             else:
-                await host.create(resource, namespace, body, accept=METADATA)
+                await self._host.create(type_, namespace, body, accept=METADATA)
 
+        exists = state in self._stored
         try:
-            await send()
+            await send(exists)
         except ApiError as error:
-            if error.code != (404 if entry.has_record else 409):
+            if error.code != (404 if exists else 409):
                 raise
-            entry.has_record = not entry.has_record
-            await send()
-        entry.has_record = True
+            await send(not exists)
+        if not state.removed:
+            self._stored.add(state)
 
 
-def _record_key(kind: FederatedType, key: Key) -> Key:
-    return key[0], record_name(kind.target.kind, key[1])
-
-
-def _records(kind: FederatedType) -> ResourceType:
-    return VERSIONS if kind.federated.namespaced else CLUSTER_VERSIONS
+def _record_of(state: ResourceState) -> tuple[ResourceType, Key]:
+    namespace, name = state.resource.key
+    type_ = VERSIONS if state.type.federated.namespaced else CLUSTER_VERSIONS
+    return type_, (namespace, record_name(state.type.target.kind, name))

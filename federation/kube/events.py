@@ -1,11 +1,11 @@
-"""Kubernetes Events, written behind and never more than once in a while."""
+"""Kubernetes Events, written in the background. The same Event is sent once in ten minutes."""
 
 import time
-from datetime import UTC, datetime
 
 import structlog
 
 from federation.kube.client import METADATA, Client
+from federation.kube.clock import Clock
 from federation.kube.errors import KubeError
 from federation.kube.queue import WorkQueue
 from federation.objects import EVENTS, Metadata, ResourceType
@@ -20,15 +20,12 @@ _LONGEST_MESSAGE = 1024
 _Event = tuple[ResourceType, str, str, str, str, str, bool]
 
 
-def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 class Recorder:
-    def __init__(self, client: Client, component: str) -> None:
+    def __init__(self, client: Client, component: str, clock: Clock) -> None:
         self.queue = WorkQueue[_Event]("events", limit=2, group=lambda event: event[1])
         self._client = client
         self._component = component
+        self._clock = clock
         self._sent: dict[_Event, float] = {}
 
     def record(
@@ -36,7 +33,7 @@ class Recorder:
     ) -> None:
         message = message[:_LONGEST_MESSAGE]
         event = type_, about.namespace, about.name, about.uid, reason, message, warning
-        now = time.monotonic()
+        now = self._clock.monotonic()
         if now < self._sent.get(event, 0) or len(self.queue) >= _MOST_WAITING:
             return
         self._sent[event] = now + _QUIET_SECONDS
@@ -49,7 +46,7 @@ class Recorder:
 
     async def _write(self, event: _Event) -> None:
         resource, namespace, name, uid, reason, message, warning = event
-        now = timestamp()
+        now = self._clock.timestamp()
         body = {
             "metadata": {"name": f"{uid}.{time.time_ns():x}"},
             "involvedObject": {

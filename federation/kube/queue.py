@@ -50,7 +50,7 @@ class WorkQueue(Generic[T]):
 
     def __init__(self, name: str, limit: int, group: Callable[[T], str] = lambda _: "") -> None:
         self.limit = limit
-        """How many items may be handled at once. May change at any time."""
+        """How many items may be handled at once."""
         self.active: dict[T, float] = {}
         """When each item that is being handled began, oldest first."""
         self._name = name
@@ -74,6 +74,15 @@ class WorkQueue(Generic[T]):
     @property
     def idle(self) -> bool:
         return not self._waiting and not self.active and not any(self._resting.values())
+
+    @property
+    def longest_running(self) -> float:
+        """Seconds for which the oldest active item has been handled."""
+        now = time.monotonic()
+        return now - next(iter(self.active.values()), now)
+
+    def set_limit(self, limit: int) -> None:
+        self.limit = limit
 
     def waiting_in(self, group: str) -> int:
         """An item that has moved ahead of the backlog may count twice."""

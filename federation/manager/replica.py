@@ -12,12 +12,14 @@ from federation import __version__
 from federation.api.cluster import CLUSTERS
 from federation.api.config import ConfigSpec, Scope
 from federation.api.markers import LEADER_LEASE
+from federation.api.settings import Settings
 from federation.api.shards import ShardSet
 from federation.api.typeconfig import TYPE_CONFIGS
 from federation.clusters.registry import AGENT
-from federation.controllers.controller import Controller, Settings
+from federation.controllers.controller import Controller
 from federation.kube.access import Access
 from federation.kube.client import METADATA_LIST, Client
+from federation.kube.clock import Clock
 from federation.kube.errors import ApiError, KubeError, Unreachable
 from federation.kube.tasks import backoff
 from federation.manager import memory
@@ -129,7 +131,7 @@ class Replica:
         log.info("leading")
         try:
             async with Client(self._access, AGENT) as host:
-                self._controller = Controller(host, settings)
+                self._controller = Controller(host, settings, Clock())
                 await self._controller.run()
         finally:
             self._controller = None

@@ -1,11 +1,14 @@
-"""Putting a failed request into words that are safe to publish."""
+"""Turns a failed request into an outcome whose message is safe to publish."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from federation.api import markers
 from federation.api.federated import State
-from federation.controllers.sync.state import Outcome
 from federation.kube.errors import ApiError, KubeError, TimedOut
 from federation.objects import SECRETS, ResourceType
 from federation.plan.copy.recreate import holds_data, is_immutable
+from federation.plan.reports import Outcome
 from federation.plan.status import without_values
 
 _TIMED_OUT = {
@@ -25,17 +28,36 @@ def describe(error: KubeError, target: ResourceType) -> str:
     return without_values(error.code, error.reason, error.message, fields)
 
 
-def failed(state: State, error: KubeError, target: ResourceType) -> Outcome:
-    if isinstance(error, TimedOut):
-        state = _TIMED_OUT.get(state, state)
-    message = describe(error, target)
-    if isinstance(error, ApiError) and is_immutable(error.code, error.message):
-        message = f"{_explain_immutable(error, target)} ({message})"
-    return Outcome(state, message, retry=True)
+class RequestFailed(Exception):
+    """A failed request, with the state that it puts the copy in."""
+
+    def __init__(self, state: State, error: KubeError) -> None:
+        self.state = state
+        self.error = error
+        self.answer = error if isinstance(error, ApiError) else None
+        """None if the member did not answer."""
+        self.code = self.answer.code if self.answer else 0
+
+    def outcome(self, target: ResourceType) -> Outcome:
+        state, message = self.state, describe(self.error, target)
+        if isinstance(self.error, TimedOut):
+            state = _TIMED_OUT.get(state, state)
+        if self.answer and is_immutable(self.code, self.answer.message):
+            message = f"{_explain_immutable(self.answer, target)} ({message})"
+        return Outcome(state, message, retry=True)
+
+
+@contextmanager
+def failing_as(state: State) -> Iterator[None]:
+    """Turns a KubeError into RequestFailed. Of nested uses, the innermost names the state."""
+    try:
+        yield
+    except KubeError as error:
+        raise RequestFailed(state, error) from error
 
 
 def _explain_immutable(error: ApiError, target: ResourceType) -> str:
-    """Goes first, since the server may quote a whole pod template before it comes to the point."""
+    """This goes first in the message, since the server may quote a whole pod template."""
     fields = {c.field: None for c in error.causes if is_immutable(error.code, c.message)}
     advice = f"undo the change, delete the copy, or annotate with {markers.RECREATE}=true"
     if holds_data(target):

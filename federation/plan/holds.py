@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from federation.api import markers
 from federation.api.cluster import ClusterStatus, HeldRemovals
-from federation.api.federated import Cause, Federated, RemovalHold
+from federation.api.federated import Cause, RemovalHold
 from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.objects import Metadata
 from federation.plan.budget import Removal
@@ -53,9 +53,9 @@ def covers(hold: RemovalHold, removal: Removal) -> bool:
     return same_cause and (hold.data, hold.recreate) == (removal.data, removal.recreate)
 
 
-def outlasts(hold: RemovalHold, intent: Intent, resource: Federated, selected: bool) -> bool:
+def outlasts(hold: RemovalHold, intent: Intent, deleting: bool, selected: bool) -> bool:
     """A hold ends when the copy is wanted as it is, or when its deletion becomes an order."""
-    if resource.deleting:
+    if deleting:
         return hold.cause.ordered
     if hold.recreate:
         return not isinstance(intent, Write) or intent.recreate

@@ -1,4 +1,4 @@
-"""What should happen to one copy. Lanes see these, never the spec."""
+"""What should happen to one copy. A member's worker is given these, and never the spec."""
 
 import msgspec
 

@@ -1,10 +1,25 @@
 """The status of a federated resource."""
 
 import re
+from collections.abc import Mapping
 
-from federation.api.federated import Condition, Health, MemberStatus, Reason, Schedule, Status
+import msgspec
+
+from federation.api.config import ConfigSpec
+from federation.api.federated import (
+    INHERITED,
+    Condition,
+    Health,
+    MemberStatus,
+    Reason,
+    Schedule,
+    Status,
+)
 from federation.api.rollout import Phase, RolloutStatus
+from federation.api.typeconfig import TypeConfig
+from federation.objects import Json, ResourceType
 from federation.plan.decision import Decision, Problem
+from federation.plan.reports import Report, health_of, state_of
 from federation.plan.truncate import LONGEST_MESSAGE, cut, some_of, stored_size
 
 PROPAGATION = "Propagation"
@@ -15,8 +30,62 @@ PAUSED = "Paused"
 _ALL_MESSAGES = 100_000
 _ALL_REMOTE_STATUS = 300_000
 
+_RAW_GATE = "RawResourceStatusCollection"
 _UNKNOWN_FIELD = re.compile(r"(\.[\w.\-]+): field not declared in schema")
 _SAFE_PHRASES = ("exceeded quota", "cannot create resource", "cannot patch resource", "immutable")
+
+
+def collects_raw_status(config: ConfigSpec, type_config: TypeConfig) -> bool:
+    """Whether each copy's status is put into its resource's."""
+    return type_config.spec.status_collection == "Enabled" and config.enabled(_RAW_GATE)
+
+
+def service_status_type(config: ConfigSpec, type_config: TypeConfig) -> ResourceType | None:
+    """Without raw collection, the status of a Service's copies goes into an object of its own."""
+    spec = type_config.spec
+    wanted = spec.status_collection == "Enabled" and type_config.metadata.name == "services"
+    if wanted and spec.status_type and not config.enabled(_RAW_GATE):
+        return spec.status_type.type
+    return None
+
+
+def collects_status(config: ConfigSpec, type_config: TypeConfig) -> bool:
+    raw = collects_raw_status(config, type_config)
+    return raw or service_status_type(config, type_config) is not None
+
+
+def copy_status(report: Report) -> Json:
+    status = msgspec.json.decode(report.copy.status) if report.copy and report.copy.status else None
+    return status if isinstance(status, dict) else {}
+
+
+def member_statuses(
+    previous: Status,
+    generation: int,
+    decision: Decision,
+    reports: Mapping[str, Report],
+    with_raw_status: bool,
+    now: float,
+) -> list[MemberStatus]:
+    """What a worker cannot tell yet, as just after a restart, is kept from `previous`."""
+    stored, members = {member.name: member for member in previous.clusters}, []
+    for name, report in reports.items():
+        if not report.listed:
+            continue
+        before = stored.get(name) or MemberStatus(name)
+        state, message = state_of(report, name in decision.behind)
+        member = MemberStatus(name, state.value, message, ran=report.ran, hold=report.hold)
+        member.ran_in = report.ran_in if report.ran else ""
+        member.selected_by = INHERITED if report.inherited else ""
+        if with_raw_status:
+            known = report.synced or report.outage is not None
+            member.remote_status = copy_status(report) or None if known else before.remote_status
+        if decision.reports_health and name in decision.selected:
+            current = report.outcome is not None and previous.observed_generation == generation
+            kept = before.health if current and before.status == state else ""
+            member.health = str(health_of(report, now) or kept or Health.PROGRESSING)
+        members.append(member)
+    return members
 
 
 def summarize(
@@ -31,7 +100,7 @@ def summarize(
     """Equal to `previous` if nothing has changed, timestamps included."""
     entries = _within_limits(sorted(entries, key=lambda entry: entry.name))
     status = Status(generation, [], entries, decision.placement_digest, "", schedule, rollout)
-    problem = decision.problem or _check_clusters(entries) or _unacted(previous, status)
+    problem = decision.problem or _check_clusters(entries) or _pending_step(previous, status)
     status.conditions = [_condition(PROPAGATION, problem)]
     if decision.reports_health:
         ready = {e.name for e in entries if e.health == Health.READY and not e.status}
@@ -39,7 +108,7 @@ def summarize(
         status.conditions += _readiness(problem, entries, rollout)
     if decision.paused:
         status.conditions.append(Condition(PAUSED, "True", PAUSED))
-    _date(status, previous, now)
+    _set_timestamps(status, previous, now)
     return status
 
 
@@ -49,24 +118,24 @@ def _condition(type_: str, problem: Problem | None) -> Condition:
     return Condition(type_, "False", problem.reason, cut(problem.message))
 
 
-def _unacted(previous: Status, status: Status) -> Problem | None:
+def _pending_step(previous: Status, status: Status) -> Problem | None:
     """The members are told of a new schedule or rollout step only after this status is stored."""
 
-    def orders(of: Status) -> tuple[object, ...]:
+    def steps(of: Status) -> tuple[object, ...]:
         state = of.rollout or RolloutStatus()
         return of.schedule, state.revision, [state.revision_in(c.name) for c in status.clusters]
 
-    if orders(previous) == orders(status):
+    if steps(previous) == steps(status):
         return None
     return Problem(Reason.CHECK_CLUSTERS, "a change is on its way to the members")
 
 
 def needs_replanning(previous: Status, status: Status) -> bool:
-    def orders(of: Status) -> tuple[object, ...]:
+    def steps(of: Status) -> tuple[object, ...]:
         state = of.rollout or RolloutStatus()
         return of.schedule, state.revision, state.target, state.stable, state.members
 
-    return orders(previous) != orders(status)
+    return steps(previous) != steps(status)
 
 
 def _readiness(
@@ -92,7 +161,7 @@ def _readiness(
     return [Condition(type_, value, str(reason), cut(message)) for type_, value in types]
 
 
-def _date(status: Status, previous: Status, now: str) -> None:
+def _set_timestamps(status: Status, previous: Status, now: str) -> None:
     for condition in status.conditions:
         before = previous.condition(condition.type) or Condition(condition.type, "")
         turned = (condition.status, condition.reason) != (before.status, before.reason)

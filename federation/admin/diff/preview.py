@@ -155,7 +155,7 @@ class _Rehearsal:
             return order.change(Action.HOLD, hold.message)
         if copy.terminating:
             return order.change(Action.CREATE, "once the object that is being deleted has gone")
-        if has_desired_hash(copy, write) and is_intact(copy, raw, write):
+        if has_desired_hash(copy, write) and is_intact(live, raw, write):
             return None
         try:
             after = await self._updated(write, before, copy)

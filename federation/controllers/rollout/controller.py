@@ -1,124 +1,127 @@
-"""Feeds a staged rollout with the members' health, and keeps its revisions."""
+"""Prepares the next step of each staged rollout. Members act on a step once it is in status."""
 
-import time
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
-from federation.api.federated import Federated, Health, State
+import structlog
+
+from federation.api.federated import Health
 from federation.api.rollout import Phase, RolloutStatus
-from federation.controllers.sync.hub import Hub
-from federation.controllers.sync.lane import Lane
-from federation.controllers.sync.state import Entry, Ref, Slot
-from federation.plan.intents import Hold, Write
+from federation.controllers.members import MemberController
+from federation.controllers.resources import ResourceState, ResourceStore, namespace_of
+from federation.controllers.rollout.revisions import RevisionStore
+from federation.kube.errors import KubeError
+from federation.kube.queue import WorkQueue
+from federation.member.failures import describe
+from federation.objects import SECRETS
+from federation.plan.decision import Decision
+from federation.plan.intents import Write
 from federation.plan.placement.schedule import runs_anywhere
+from federation.plan.reports import Report, evidence_of
 from federation.plan.rollout import RolloutInput, advance, content_of
 from federation.plan.truncate import some_of
 from federation.plan.waves import skips
 
-_LOOK_AGAIN_SECONDS = 5
+log = structlog.get_logger()
+_RECHECK_SECONDS = 5
 
 
-def health_in(ref: Ref, slot: Slot, lane: Lane) -> Health | None:
-    """Of what the member has been told to run. None while we cannot tell."""
-    if isinstance(slot.intent, Hold):
-        unrenderable = slot.intent.state in (
-            State.APPLY_OVERRIDES_FAILED,
-            State.COMPUTE_RESOURCE_FAILED,
-        )
-        return Health.FAILED if unrenderable else Health.PROGRESSING
-    if lane.member.health.ready is False:
-        return Health.PROGRESSING
-    if slot.pending or slot.outcome is None:
-        return None
-    if slot.outcome.state is not State.OK:
-        return Health.PROGRESSING
-    if lane.session is None or not lane.knows(ref[0]):
-        return None
-    copy = lane.copy_of(ref)
-    if copy is None:
-        return _health_of_finished_job(ref, slot, lane.name) if slot.ran else Health.PROGRESSING
-    # The cache may still show the healthy copy from before our write.
-    if copy.fingerprint != slot.fingerprint or time.time() < copy.failed_from:
-        return Health.PROGRESSING
-    target = ref[0].target
-    awaits_operator = target.custom and lane.session.catalog.has_status(target)
-    return copy.health or (Health.PROGRESSING if awaits_operator else Health.READY)
+@dataclass(frozen=True)
+class Step:
+    status: RolloutStatus | None
+    # The step is valid only while these three are current.
+    decision: Decision | None = None
+    follows: RolloutStatus | None = None
+    evidence: Mapping[str, Health | None] = field(default_factory=dict)
 
 
-def _health_of_finished_job(ref: Ref, slot: Slot, member: str) -> Health:
-    """It has deleted itself, so after a restart only our status says how it ended."""
-    kind, key = ref
-    reported = kind.entries[key].resource.read_status().clusters
-    failed = any((c.name, c.ran, c.health) == (member, slot.ran, Health.FAILED) for c in reported)
-    return Health.FAILED if failed or slot.ran_and_failed == slot.ran else Health.READY
+class RolloutController:
+    def __init__(
+        self, resources: ResourceStore, members: MemberController, revisions: RevisionStore
+    ) -> None:
+        self.queue = WorkQueue[ResourceState]("rollouts", 6, namespace_of)
+        self._resources = resources
+        self._members = members
+        self._revisions = revisions
+        self._steps = WeakKeyDictionary[ResourceState, Step]()
 
+    async def run(self) -> None:
+        await self.queue.run(self._reconcile)
 
-def _evidence_in(ref: Ref, slot: Slot, lane: Lane) -> Health | None:
-    """A member that hangs leaves its cache as it was, and counts as ready for several probes."""
-    health = health_in(ref, slot, lane)
-    return None if health is Health.READY and lane.member.health.failures else health
-
-
-class Rollouts:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-
-    def next_state(
-        self, ref: Ref, entry: Entry, state: RolloutStatus | None
-    ) -> RolloutStatus | None:
-        hub, decision, resource = self._hub, entry.decision, entry.resource
+    def next_step(
+        self, state: ResourceState, stored: RolloutStatus | None, reports: Mapping[str, Report]
+    ) -> Step | None:
+        """What status should say. If None, status is asked for again when the step is ready."""
+        decision = state.decision
         assert decision
-        if decision.problem or resource.deleting:
-            return state
-        if decision.reports_health:
-            self._await_failures(ref, entry)
+        if decision.problem or state.resource.deleting:
+            return Step(stored)
         if not decision.staged:
-            return None
-        spec, metadata = resource.read_spec(), resource.metadata
+            return Step(None)
+        step, evidence = self._steps.get(state), self._evidence(decision, reports)
+        if (
+            step
+            and step.decision is decision
+            and (step.follows, step.evidence) == (stored, evidence)
+        ):
+            return step
+        self.queue.add(state)
+        return None
+
+    def status_written(
+        self, state: ResourceState, old: RolloutStatus | None, new: RolloutStatus | None
+    ) -> None:
+        if (old and old.history) != (new and new.history):
+            self._revisions.prune(state.metadata.uid)
+        if new and (new.phase, new.target) != ((old.phase, old.target) if old else None):
+            message = new.message if new.failed else f"revision {new.target} is {new.phase.lower()}"
+            self._resources.record_event(state, f"Rollout{new.phase}", message, warning=new.failed)
+        known = skips(old) if old and new and old.target == new.target else []
+        if new and (skipped := [skip for skip in skips(new) if skip not in known]):
+            message = f"revision {new.target} {some_of(skipped)}"
+            self._resources.record_event(state, "WaveSkipped", message, warning=True)
+
+    async def _reconcile(self, state: ResourceState) -> None:
+        decision, resource = state.decision, state.resource
+        self._steps.pop(state, None)
+        if state.stale or not decision or not decision.staged:
+            return
+        if decision.problem or resource.deleting:
+            return
+        spec, stored = resource.read_spec(), resource.read_status().rollout
         assert spec.rollout
-        members = decision.selected & entry.slots.keys()
-        stored, content = hub.revisions.of(metadata.uid), content_of(spec)
+        revisions, content = self._revisions.of(state.metadata.uid), content_of(spec)
         writes = decision.intents.items() if runs_anywhere(spec, decision.schedule) else ()
-        facts = RolloutInput(
-            metadata.generation,
-            metadata.annotations,
-            is_new=state is None or stored.get(state.revision) != content,
-            clusters=hub.sites,
-            health={n: _evidence_in(ref, entry.slots[n], hub.lanes[n]) for n in members},
+        inputs = RolloutInput(
+            state.metadata.generation,
+            state.metadata.annotations,
+            is_new=stored is None or revisions.get(stored.revision) != content,
+            clusters=self._members.clusters,
+            health=self._evidence(decision, self._members.reports(state)),
             paused=decision.paused,
             paused_members=decision.paused_members,
             scaled_to_zero={n for n, w in writes if isinstance(w, Write) and w.body.scaled_to_zero},
-            is_stable=state is not None and stored.get(state.stable) == content,
+            is_stable=stored is not None and revisions.get(stored.stable) == content,
         )
-        now = datetime.now(UTC)
-        state, due = advance(state, spec.rollout, facts, now)
-        if state.phase == Phase.PROGRESSING and not state.paused:
-            hub.statuses.add_after(ref, (due - now).total_seconds() if due else _LOOK_AGAIN_SECONDS)
-        return state
+        now = self._resources.clock.now()
+        status, due = advance(stored, spec.rollout, inputs, now)
+        if status.phase == Phase.PROGRESSING and not status.paused:
+            self.queue.add_after(state, (due - now).total_seconds() if due else _RECHECK_SECONDS)
+        # A revision is stored before the status that names it.
+        if revisions.get(status.revision) != content:
+            try:
+                await self._revisions.store(state, resource, status.revision, content)
+            except KubeError as error:
+                log.warning(
+                    "revision not stored", resource=repr(state), error=describe(error, SECRETS)
+                )
+                return self.queue.retry(state)
+        self._steps[state] = Step(status, decision, stored, inputs.health)
+        self._resources.on_status_outdated(state)
 
-    def _await_failures(self, ref: Ref, entry: Entry) -> None:
-        """No event tells us when an old failure comes to count."""
-        for name in entry.slots:
-            copy = self._hub.lanes[name].copy_of(ref)
-            if copy and (wait := copy.failed_from - time.time()) > 0:
-                self._hub.statuses.add_after(ref, wait)
-
-    async def store_revision(
-        self, ref: Ref, resource: Federated, old: RolloutStatus | None, new: RolloutStatus | None
-    ) -> None:
-        """Before the status that names it."""
-        if new and new.revision != (old.revision if old else 0):
-            content = content_of(resource.read_spec())
-            await self._hub.revisions.store(ref[0], resource, new.revision, content)
-
-    def tell_news(
-        self, ref: Ref, entry: Entry, old: RolloutStatus | None, new: RolloutStatus | None
-    ) -> None:
-        if (old and old.history) != (new and new.history):
-            self._hub.revisions.prune(entry.resource.metadata.uid)
-        if new and (new.phase, new.target) != ((old.phase, old.target) if old else None):
-            message = new.message if new.failed else f"revision {new.target} is {new.phase.lower()}"
-            self._hub.tell(ref[0], entry, f"Rollout{new.phase}", message, warning=new.failed)
-        told = skips(old) if old and new and old.target == new.target else []
-        if new and (news := [skip for skip in skips(new) if skip not in told]):
-            message = f"revision {new.target} {some_of(news)}"
-            self._hub.tell(ref[0], entry, "WaveSkipped", message, warning=True)
+    def _evidence(
+        self, decision: Decision, reports: Mapping[str, Report]
+    ) -> dict[str, Health | None]:
+        now = self._resources.clock.now().timestamp()
+        return {n: evidence_of(each, now) for n, each in reports.items() if n in decision.selected}

@@ -4,43 +4,35 @@ Each is a Secret in the system namespace, so that none is easier to read than it
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
 
+import msgspec
 import structlog
 
 from federation.api.federated import Federated
 from federation.api.markers import FIELD_MANAGER
 from federation.api.revisions import StoredRevision, read_revision, revision_secret
 from federation.api.rollout import REVISION_SECRET_TYPE
-from federation.api.settings import Settings
-from federation.controllers.sync.state import FederatedType
+from federation.controllers.resources import ResourceState, ResourceStore
 from federation.kube.client import CREATE_ONLY, Client
 from federation.kube.errors import KubeError
 from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.kube.watch import Query
 from federation.member.failures import describe
-from federation.objects import SECRETS, Key
+from federation.objects import SECRETS
 
 log = structlog.get_logger()
 
 
-class Revisions:
-    def __init__(
-        self,
-        host: Client,
-        settings: Settings,
-        types: Mapping[str, FederatedType],
-        replan: Callable[[FederatedType, Iterable[Key]], None],
-    ) -> None:
+class RevisionStore:
+    def __init__(self, host: Client, resources: ResourceStore) -> None:
         self.secrets = Informer(read_revision, self._changed)
         self._host = host
-        self._namespace = settings.system_namespace
-        self._share = settings.shards
-        self._types = types
-        self._replan = replan
+        self._resources = resources
+        self._namespace = resources.settings.system_namespace
         self._by_owner: dict[str, dict[int, StoredRevision]] = {}
         self._pruning = WorkQueue[str]("revisions", limit=2)
+        resources.on_removed.add(lambda state: self.prune(state.metadata.uid))
 
     async def run(self) -> None:
         query = Query(SECRETS, self._namespace, {"fieldSelector": f"type={REVISION_SECRET_TYPE}"})
@@ -52,9 +44,9 @@ class Revisions:
         return {n: stored.content for n, stored in self._by_owner.get(owner, {}).items()}
 
     async def store(
-        self, kind: FederatedType, owner: Federated, number: int, content: bytes
+        self, state: ResourceState, owner: Federated, number: int, content: bytes
     ) -> None:
-        secret = revision_secret(kind.federated, owner, number, content)
+        secret = revision_secret(state.type.federated, owner, number, content)
         key = self._namespace, secret["metadata"]["name"]
         # Conditional, so that an abandoned write of other content cannot land on top of this one.
         known = self.secrets.get(key)
@@ -73,7 +65,7 @@ class Revisions:
     def _changed(self, old: StoredRevision | None, new: StoredRevision | None) -> None:
         stored = new or old
         assert stored
-        if not self._share.owns(stored.owner_key[0]):
+        if not self._resources.settings.shards.owns(stored.owner_key[0]):
             return
         revisions = self._by_owner.setdefault(stored.owner_uid, {})
         if new:
@@ -83,9 +75,8 @@ class Revisions:
         if not revisions:
             del self._by_owner[stored.owner_uid]
         self.prune(stored.owner_uid)
-        for kind in self._types.values():
-            if kind.federated.name == stored.owner_type.name:
-                self._replan(kind, [stored.owner_key])
+        owners = self._resources.named(stored.owner_key)
+        self._resources.invalidate(s for s in owners if s.metadata.uid == stored.owner_uid)
 
     async def _prune(self, uid: str) -> None:
         revisions = list(self._by_owner.get(uid, {}).values())
@@ -111,7 +102,7 @@ def _is_unused(stored: StoredRevision, owner: Federated) -> bool:
     state = owner.read_status().rollout
     if state is None:
         # The first revision is stored before status can name it.
-        return b'"rollout"' not in bytes(owner.spec)
+        return "rollout" not in msgspec.json.decode(owner.spec, type=dict[str, msgspec.Raw])
     return stored.number < state.revision and all(
         e.revision != stored.number for e in state.history
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from federation.objects import CRDS, NAMESPACES, Metadata, ResourceType
 
+CONTAINER_TYPES = NAMESPACES.name, CRDS.name
 _IN_EVERY_NAMESPACE = {("serviceaccounts", "default"), ("configmaps", "kube-root-ca.crt")}
 
 
@@ -30,7 +31,7 @@ class Verdict:
 
 
 def is_container(target: ResourceType) -> bool:
-    return target.name in (NAMESPACES.name, CRDS.name)
+    return target.name in CONTAINER_TYPES
 
 
 def went_with(deleted: Metadata, container: Metadata) -> bool:

@@ -10,7 +10,7 @@ from federation.api.federated import Health, State
 from federation.objects import Json, Key, Wire, numeric_version
 from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Path
-from federation.plan.copy.managed_fields import STAMP_FIELD, Manager, added
+from federation.plan.copy.managed_fields import STAMP_FIELD, Manager, added, contested, has_folded
 from federation.plan.copy.owned import OwnedFields, owned_in
 from federation.plan.copy.readiness import failure_counts_from, health_of
 from federation.plan.digest import digest
@@ -71,7 +71,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     fingerprint: str = ""
     """Changes when we write, and when anyone changes or removes a field of ours."""
     edits: tuple[Path, ...] = ()
-    """What kubectl or Helm owns of the body."""
+    """The fields outside metadata that kubectl or Helm manages."""
     owned: OwnedFields = owned_in([])
     finished: bool = False
     """For a Job: its controller has given it a condition."""
@@ -82,7 +82,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     health: Health | None = Health.READY
     """None if it has no status to judge by."""
     failed_from: float = 0
-    """Until this Unix time, a failure may be that of what the copy was before our last write."""
+    """Before this Unix time, a failure may be left over from before our last write."""
 
     @property
     def numeric_version(self) -> int:
@@ -98,8 +98,8 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
         return f"gen:{self.generation}" if self.generation else f"rv:{self.resource_version}"
 
     @property
-    def essence(self) -> tuple[object, ...]:
-        """While this stays the same a lane need not look again, however the status churns."""
+    def sync_fields(self) -> tuple[object, ...]:
+        """While these stay the same, a worker need not look again, however the status changes."""
         return self.fingerprint, self.opted_out, self.edits, self.terminating, self.finalizers
 
 
@@ -147,13 +147,13 @@ def _failed_from(live: LiveObject) -> float:
 
 
 def is_ours(copy: Copy, federation: str) -> bool:
-    """Labelled and stamped by this federation, for whichever resource: it may be released."""
+    """Labelled, and stamped by this federation for any owner. Such a copy may be released."""
     stamped = copy.stamp is not None and copy.stamp.federation == federation
     return stamped and copy.labelled and not copy.opted_out
 
 
 def may_delete(copy: Copy, federation: str, uid: str, generation: int) -> bool:
-    """Ours, for this very resource, and not from a future that a restored host has lost."""
+    """Ours, for this very owner, and not of a later generation, as after restoring the host."""
     stamp = copy.stamp
     if stamp is None or not is_ours(copy, federation):
         return False
@@ -185,13 +185,17 @@ def refusal(copy: Copy, write: Write) -> Hold | None:
 
 
 def has_desired_hash(copy: Copy, write: Write) -> bool:
-    """Whether this is what we last wrote, and no hand has added to it since."""
+    """Whether we wrote this content for this owner, and nobody has added to it by hand."""
     return not copy.edits and _is_stamped_for(copy, write)
 
 
-def is_intact(copy: Copy, raw: bytes, write: Write) -> bool:
+def is_intact(live: LiveObject, raw: bytes, write: Write) -> bool:
     """Whether every field of the template is still ours, and so still as we wrote it."""
-    tree = copy.owned.tree()
+    managers, wanted = live.metadata.managed_fields, write.document()
+    # In our entry, a map that has lost all its keys to others looks like one that we own whole.
+    if contested(managers, wanted) or has_folded(managers, wanted):
+        return False
+    tree = owned_in(managers).tree()
     return bool(tree) and fieldsets.covers(tree, _tracked(write), msgspec.json.decode(raw))
 
 
@@ -214,7 +218,7 @@ def _is_stamped_for(copy: Copy, write: Write) -> bool:
 
 
 def _tracked(write: Write) -> Json:
-    """The server does not track who owns an object's identity."""
+    """The write without its kind and name, which managedFields never lists."""
     wanted = write.document()
     del wanted["apiVersion"], wanted["kind"], wanted["metadata"]["name"]
     wanted["metadata"].pop("namespace", None)

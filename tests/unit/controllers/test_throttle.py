@@ -1,10 +1,10 @@
 """When status and version writes give way to copies."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from federation.controllers.sync import courtesy
+from federation.controllers.throttle import StatusThrottle
+from federation.kube.clock import Clock
+from federation.member.limiter import FleetLoad
 
 
 @pytest.mark.parametrize(
@@ -17,18 +17,20 @@ from federation.controllers.sync import courtesy
         (65, 0, 500, False),
     ],
 )
-async def test_a_crowded_namespace_yields_longest(monkeypatch, burst, then, waiting, yields):
-    clock, pauses = SimpleNamespace(now=1000), []
+def test_the_namespace_with_the_backlog_waits_longest(burst, then, waiting, yields):
+    load = FleetLoad()
+    for second in range(1, burst + 1):
+        load.note_burst(1000 + second)
+    assert StatusThrottle(load, Clock(lambda: 1000 + burst + then)).is_active(waiting) == yields
 
-    async def sleep(seconds):
-        pauses.append(seconds)
 
-    polite = courtesy.Courtesy()
-    monkeypatch.setattr(courtesy, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(courtesy, "asyncio", SimpleNamespace(sleep=sleep))
-    for _ in range(burst):
-        clock.now += 1
-        polite.notice_burst()
-    clock.now += then
-    await polite.give_way(waiting)
-    assert bool(pauses) == yields
+def test_five_health_changes_are_written_at_once_and_then_one_in_five_seconds():
+    class Resource:
+        pass
+
+    now, resource, delays = 1000, Resource(), []
+    throttle = StatusThrottle(FleetLoad(), Clock(lambda: now))
+    for _ in range(8):
+        delays.append(round(throttle.health_delay(resource), 1))
+        now += delays[-1] + 0.001
+    assert delays == [0.1] * 5 + [4.5, 5, 5]

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from federation.controllers.sync.pace import Pace
+from federation.kube.clock import Clock
 from federation.kube.queue import WorkQueue
+from federation.member.limiter import ConcurrencyLimiter, FleetLoad
 
 
 @pytest.mark.parametrize(
@@ -20,7 +21,8 @@ from federation.kube.queue import WorkQueue
     ],
 )
 def test_the_limit_follows_distance_the_fleet_and_overload(round_trip, under_way, code, limit):
-    queue = WorkQueue("pace", 6)
-    member, hub = SimpleNamespace(round_trip=round_trip), SimpleNamespace(turns_under_way=under_way)
-    Pace(queue, member, hub)("PATCH", code, 0.01)
+    queue = WorkQueue("test", 6)
+    member, load = SimpleNamespace(round_trip=round_trip), FleetLoad()
+    load.add(under_way)
+    ConcurrencyLimiter(queue, member, load, Clock())("PATCH", code, 0.01)
     assert queue.limit == limit

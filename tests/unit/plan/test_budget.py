@@ -198,7 +198,7 @@ def test_a_removal_names_its_cause(owner, namespace, relabelled, others, cause):
     ],
 )
 def test_what_ends_a_hold(cause, intent, owner, selected, lasts):
-    assert outlasts(RemovalHold(cause, "t"), intent, owner, selected) is lasts
+    assert outlasts(RemovalHold(cause, "t"), intent, owner.deleting, selected) is lasts
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from msgspec import Raw
 
 from federation.api.markers import STAMP
-from federation.controllers.sync.fight import Fight
 from federation.plan.copy import fieldsets
 from federation.plan.copy.managed_fields import (
     KEEPER,
@@ -211,11 +210,3 @@ def test_a_takeover_loses_nothing_and_settles(fields, adopting):
     assert not added(result)
     if "federation" in after:
         assert take_over(result, WANTED, adopting=False) is None
-
-
-def test_repairs_are_free_at_first_and_then_ever_later():
-    fight, waits = Fight("hash"), []
-    for _ in range(16):
-        waits.append(fight.next_repair - fight.repaired_at)
-        fight.repaired(fight.next_repair)
-    assert waits == [0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]

@@ -1,7 +1,7 @@
-"""Noticing the fields of a custom resource that a member has dropped without a word.
+"""Notices the fields of a custom resource that a member has silently dropped.
 
-An apply refuses most unknown fields. Whatever `fieldValidation` says, it lets through those in an
-object whose schema lists no properties, or below one that preserves unknown fields.
+An apply refuses most unknown fields. Whatever `fieldValidation` says, it drops those in an object
+whose schema lists no properties, or below one that preserves unknown fields.
 """
 
 import re
@@ -9,20 +9,14 @@ import re
 import msgspec
 
 from federation.api.federated import State
-from federation.controllers.sync.job import Job
-from federation.controllers.sync.state import Outcome
 from federation.kube.errors import ApiError
+from federation.member.context import CopyContext
 from federation.plan.copy.fieldsets import has_fields_of
 from federation.plan.intents import Write
+from federation.plan.reports import Outcome
 
 _STRICT_DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
 _UNKNOWN = re.compile(r'unknown field "([^"]+)"')
-
-
-def is_suspect(job: Job) -> bool:
-    """Whether we have yet to see the member keep all of this intent."""
-    outcome = job.slot.outcome
-    return outcome is None or outcome.retry or outcome.state is State.UPDATE_FAILED
 
 
 def lacks_fields(stored: bytes, intent: Write) -> bool:
@@ -30,16 +24,23 @@ def lacks_fields(stored: bytes, intent: Write) -> bool:
     return body.type.custom and not has_fields_of(decode(stored), decode(body.rest))
 
 
-async def report_unknown(job: Job, intent: Write) -> Outcome | None:
-    """Asks the member why fields are missing. None if it knows them: a webhook took them out."""
+def were_dropped(ctx: CopyContext, stored: bytes, intent: Write) -> bool:
+    """Whether fields are missing, and the member has not yet been seen to accept this intent."""
+    outcome = ctx.state.outcome
+    unconfirmed = outcome is None or outcome.retry or outcome.state is State.UPDATE_FAILED
+    return unconfirmed and lacks_fields(stored, intent)
+
+
+async def explain(ctx: CopyContext, intent: Write) -> Outcome | None:
+    """Asks the member why fields are missing. None if it knows them, so a webhook removed them."""
     body = intent.encode({}, creating=True)
     try:
-        await job.session.client.create(intent.body.type, job.key[0], body, _STRICT_DRY_RUN)
+        await ctx.cache.client.create(intent.body.type, ctx.id.key[0], body, _STRICT_DRY_RUN)
     except ApiError as error:
         if error.code == 429 or error.code > 500:
             raise
         if error.code == 400 and (fields := _UNKNOWN.findall(error.message)):
-            job.session.catalog.expect_schema_change()
+            ctx.cache.discovery.expect_schema_change()
             message = (
                 "the copy was stored without fields that the member's schema does not know; "
                 f"upgrade the CRD there or remove them: {', '.join(fields)}"

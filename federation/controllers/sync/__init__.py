@@ -1,1 +1,0 @@
-"""Keeps the copies of federated resources in step. Only `remove` deletes one."""
