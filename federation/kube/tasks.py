@@ -22,6 +22,15 @@ async def wait_for(event: asyncio.Event, timeout: float | None) -> None:
     event.clear()
 
 
+async def first_of(*jobs: Coroutine[Any, Any, object]) -> None:
+    """When one job returns or fails, the others are cancelled and awaited."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+
+
 class Supervisor:
     """Named tasks that come and go. A name never has two running, and a failure ends them all."""
 

@@ -14,8 +14,8 @@ from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME, LEADER_LEAS
 from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.kube.client import Client
 from federation.kube.lease import InAnnotation, Lease, Lock
+from federation.kube.tasks import first_of
 from federation.manager.configuration import lease_timing
-from federation.manager.racing import first_of
 from federation.manager.shards import PeerLeases, ShardElector
 from federation.objects import CONFIG_MAPS, ResourceType
 

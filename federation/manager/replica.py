@@ -19,12 +19,11 @@ from federation.controllers.controller import Controller, Settings
 from federation.kube.access import Access
 from federation.kube.client import METADATA_LIST, Client
 from federation.kube.errors import ApiError, KubeError, Unreachable
-from federation.kube.tasks import backoff
+from federation.kube.tasks import backoff, first_of
 from federation.manager import memory
 from federation.manager.configuration import load_config, next_config
 from federation.manager.leadership import Leadership, new_identity
 from federation.manager.probes import serving
-from federation.manager.racing import first_of
 from federation.objects import CRDS, SECRETS, Json
 
 log = structlog.get_logger()

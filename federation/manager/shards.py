@@ -22,9 +22,8 @@ from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Claim, InSpec, Lease, Lock, Timing
-from federation.kube.tasks import wait_for
+from federation.kube.tasks import first_of, wait_for
 from federation.kube.watch import Query
-from federation.manager.racing import first_of
 from federation.objects import Json
 
 log = structlog.get_logger()
