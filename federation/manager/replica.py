@@ -159,7 +159,8 @@ class Replica:
             path = resource.path(namespace)
             await client.request("GET", path, {"limit": "1"}, accept=METADATA_LIST, timeout=10)
         # Older schemas would silently drop the status fields in which holds are recorded.
-        if b'"deletionBudget"' not in (await client.get(CRDS, ("", CLUSTERS.name)) or b""):
+        crd = await client.read(CRDS, ("", CLUSTERS.name), Json)
+        if not (crd and _has_status_field(crd, "deletionBudget")):
             raise _NotUpgraded(
                 "the host's CRDs are KubeFed's or an older release's; run `federation install`"
             )
@@ -167,6 +168,12 @@ class Replica:
         leadership = self._elect(config)
         await leadership.check()
         return config, leadership
+
+
+def _has_status_field(crd: Json, name: str) -> bool:
+    schemas = (v.get("schema", {}).get("openAPIV3Schema", {}) for v in crd["spec"]["versions"])
+    statuses = (schema.get("properties", {}).get("status", {}) for schema in schemas)
+    return any(name in status.get("properties", {}) for status in statuses)
 
 
 def _may_pass(error: KubeError) -> bool:
