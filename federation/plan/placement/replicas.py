@@ -3,13 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import msgspec
-
-from federation.api.federated import ClusterRef, Operation, Override, Placement, Spec
 from federation.api.scheduling import ClusterPreference, PreferenceSpec
 from federation.objects import Key
-
-_PATH = "/spec/replicas"
 
 
 @dataclass(frozen=True)
@@ -128,16 +123,3 @@ def _fnv1(text: str) -> int:
     for byte in text.encode():
         value = (value * 0x01000193 & 0xFFFFFFFF) ^ byte
     return value
-
-
-def scheduled(spec: Spec, replicas: Mapping[str, int]) -> Spec:
-    """The spec as KubeFed's scheduler would have rewritten it. We leave the stored one alone."""
-    overrides = [o for o in spec.overrides or () if o.cluster_name not in replicas]
-    own = {override.cluster_name: override for override in spec.overrides or ()}
-    for name, count in replicas.items():
-        override = own.get(name, Override(name))
-        operations = [op for op in override.cluster_overrides or () if op.path != _PATH]
-        operations.append(Operation(_PATH, "add", count))
-        overrides.append(msgspec.structs.replace(override, cluster_overrides=operations))
-    placement = Placement([ClusterRef(name) for name in replicas])
-    return msgspec.structs.replace(spec, placement=placement, overrides=overrides)

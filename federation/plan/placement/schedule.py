@@ -3,18 +3,27 @@
 import msgspec
 from msgspec.structs import replace
 
-from federation.api.federated import ClusterRef, Federated, Placement, Schedule, Spec
+from federation.api.federated import (
+    ClusterRef,
+    Federated,
+    Operation,
+    Override,
+    Placement,
+    Schedule,
+    Spec,
+)
 from federation.api.rollout import Phase
 from federation.objects import Json
 from federation.plan.digest import digest
-from federation.plan.placement.replicas import scheduled
+
+_REPLICAS = "/spec/replicas"
 
 
 def replicas_digest(spec: Spec) -> str:
     """Changes when the template or an override asks for another number of replicas."""
     counts: list[object] = [_count_in(spec.template)]
     for override in spec.overrides or ():
-        operations = [op for op in override.cluster_overrides or () if op.path == "/spec/replicas"]
+        operations = [op for op in override.cluster_overrides or () if op.path == _REPLICAS]
         if operations or _count_in(override.merge) is not None:
             target = override.cluster_name, override.cluster_selector
             counts.append([target, operations, _count_in(override.merge)])
@@ -30,7 +39,7 @@ def runs_anywhere(spec: Spec, schedule: Schedule | None) -> bool:
     return (
         _count_in(spec.template) != 0
         or any(_count_in(override.merge) for override in overrides)
-        or any(op.value for op in operations if op.path == "/spec/replicas")
+        or any(op.value for op in operations if op.path == _REPLICAS)
     )
 
 
@@ -48,12 +57,24 @@ def left_over(schedule: Schedule, spec: Spec, resource: Federated) -> Schedule:
 
 
 def as_scheduled(spec: Spec, schedule: Schedule | None, has_preference: bool) -> Spec:
+    """The spec as KubeFed's scheduler would have rewritten it. We leave the stored one alone."""
     if schedule is None:
         return spec
     if has_preference or schedule.replicas_digest == replicas_digest(spec):
-        spec = scheduled(spec, schedule.replicas)
+        spec = replace(spec, overrides=_with_replicas(spec.overrides or [], schedule.replicas))
     names = [*schedule.replicas, *schedule.members]
     return replace(spec, placement=Placement([ClusterRef(name) for name in names]))
+
+
+def _with_replicas(overrides: list[Override], replicas: dict[str, int]) -> list[Override]:
+    result = [override for override in overrides if override.cluster_name not in replicas]
+    by_name = {override.cluster_name: override for override in overrides}
+    for name, count in replicas.items():
+        override = by_name.get(name, Override(name))
+        operations = [op for op in override.cluster_overrides or () if op.path != _REPLICAS]
+        operations.append(Operation(_REPLICAS, "add", count))
+        result.append(replace(override, cluster_overrides=operations))
+    return result
 
 
 def _count_in(body: Json | None) -> object:

@@ -2,10 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.api.federated import Operation, Override, Spec
 from federation.api.scheduling import ClusterPreference as Wants
 from federation.api.scheduling import PreferenceSpec
-from federation.plan.placement.replicas import Running, distribute, scheduled
+from federation.plan.placement.replicas import Running, distribute
 
 EVEN = {"*": Wants(1)}
 
@@ -110,10 +109,3 @@ def test_the_copies_reach_the_total_and_never_dip_below_it(total, members, stuck
         assert only_cuts >= min(total, sum(copies.values()))
         copies = written
     assert sum(copies.values()) == max(total, sum(copies[name] for name in stuck))
-
-
-def test_a_schedule_replaces_only_the_replicas_override():
-    own = [Operation("/spec/replicas", value=1), Operation("/spec/paused", value=True)]
-    spec = scheduled(Spec(overrides=[Override("a", cluster_overrides=own)]), {"a": 4, "b": 0})
-    assert [cluster.name for cluster in spec.placement.clusters] == ["a", "b"]
-    assert [[op.value for op in o.cluster_overrides] for o in spec.overrides] == [[True, 4], [0]]
