@@ -1,7 +1,7 @@
 """The verbs of the Kubernetes API. Each returns JSON bytes, for the caller to decode."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any, TypeVar
 
 import msgspec
@@ -48,12 +48,7 @@ class Client(Transport):
 
     async def get(self, type_: ResourceType, key: Key, accept: str = JSON) -> bytes | None:
         """None if there is no such object, or no such type."""
-        try:
-            return await self.request("GET", type_.path(*key), accept=accept)
-        except ApiError as error:
-            if error.code == 404:
-                return None
-            raise
+        return await _none_if_missing(self.request("GET", type_.path(*key), accept=accept))
 
     async def read(
         self, type_: ResourceType, key: Key, as_: type[T], accept: str = JSON
@@ -151,12 +146,17 @@ class Client(Transport):
         """A Status if the object is gone, the object if it is finalizing, None if it was absent."""
         if not key[1]:
             raise ValueError("a delete without a name would empty the collection")
-        try:
-            return await self.request("DELETE", type_.path(*key), None, _encoded(options or {}))
-        except ApiError as error:
-            if error.code == 404:
-                return None
-            raise
+        path, body = type_.path(*key), _encoded(options or {})
+        return await _none_if_missing(self.request("DELETE", path, None, body))
+
+
+async def _none_if_missing(request: Awaitable[bytes]) -> bytes | None:
+    try:
+        return await request
+    except ApiError as error:
+        if error.code == 404:
+            return None
+        raise
 
 
 def _encoded(body: Any) -> bytes:
