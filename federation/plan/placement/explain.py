@@ -7,7 +7,7 @@ from federation.api.selector import Requirement, Selector
 from federation.objects import Wire
 from federation.plan.decide import accepts, decide
 from federation.plan.decision import Decision, PlanInput
-from federation.plan.placement.selection import ClusterInfo, matcher
+from federation.plan.placement.selection import ClusterInfo, matcher, requirements_of
 
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
@@ -78,8 +78,7 @@ def _by_placement(placement: Placement, site: ClusterInfo) -> tuple[bool, str]:
     selector = placement.cluster_selector
     if selector is None:
         return False, "the placement has no clusters and no selector"
-    terms = [Requirement(key, "In", [v]) for key, v in (selector.match_labels or {}).items()]
-    terms += selector.match_expressions or ()
+    terms = requirements_of(selector)
     for term in terms:
         if not matcher(Selector(None, [term]))(site.labels):
             value = site.labels.get(term.key)

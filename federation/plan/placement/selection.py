@@ -47,12 +47,14 @@ def select(placement: Placement | None, sites: Clusters) -> set[str]:
     return {name for name, site in sites.items() if matches(site.labels)}
 
 
+def requirements_of(selector: Selector) -> list[Requirement]:
+    labels = [Requirement(key, "In", [v]) for key, v in (selector.match_labels or {}).items()]
+    return [*labels, *(selector.match_expressions or ())]
+
+
 def matcher(selector: Selector) -> Callable[[Mapping[str, str]], bool]:
     """Raises PlanError for a selector that Kubernetes would refuse, whatever it is tried on."""
-    requirements = [
-        *(Requirement(key, "In", [value]) for key, value in (selector.match_labels or {}).items()),
-        *(selector.match_expressions or ()),
-    ]
+    requirements = requirements_of(selector)
     for requirement in requirements:
         _validate(requirement)
     return lambda labels: all(_holds(requirement, labels) for requirement in requirements)
