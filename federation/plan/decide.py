@@ -68,7 +68,7 @@ def candidates(resource: Federated, situation: PlanInput, by_selector: bool) -> 
         allowed = _allowed_by_namespace(resource, situation)[0] - _closed(resource, situation)
         if by_selector:
             selector = (_read_spec(resource).placement or Placement()).cluster_selector
-            names = _select(Spec(placement=Placement(None, selector)), situation.clusters, "")
+            names = _select(Placement(None, selector), situation.clusters, "")
             allowed &= {situation.clusters[name].served_as for name in names}
     except _Undecidable:
         return set()
@@ -86,9 +86,8 @@ def _place(resource: Federated, situation: PlanInput, decision: Decision) -> Non
         decision.schedule, decision.replicas_digest = schedule, replicas_digest(spec)
     elif schedule and schedule.placement_digest == decision.placement_digest:
         decision.schedule = left_over(schedule, spec, resource)
-    placed = _select(
-        as_scheduled(spec, decision.schedule, situation.has_preference), sites, "this resource"
-    )
+    placement = as_scheduled(spec, decision.schedule, situation.has_preference).placement
+    placed = _select(placement, sites, "this resource")
     decision.placed = frozenset(sites[name].served_as for name in placed)
     decision.by_labels = _by_labels(spec)
     decision.closed = _closed(resource, situation)
@@ -192,9 +191,9 @@ def _read_spec(resource: Federated) -> Spec:
         raise _Undecidable(Reason.INVALID_SPEC, str(error)) from None
 
 
-def _select(spec: Spec, sites: Clusters, whose: str) -> set[str]:
+def _select(placement: Placement | None, sites: Clusters, whose: str) -> set[str]:
     try:
-        return select(spec.placement, sites)
+        return select(placement, sites)
     except PlanError as error:
         message = f"in the placement of {whose}, {error}"
         raise _Undecidable(Reason.COMPUTE_PLACEMENT_FAILED, message) from None
@@ -215,7 +214,7 @@ def _allowed_by_namespace(resource: Federated, situation: PlanInput) -> tuple[se
     sites, namespace = situation.clusters, situation.namespace
     if situation.target.namespaced and namespace and not namespace.deleting:
         spec = _read_spec(namespace)
-        names = _select(spec, sites, "its FederatedNamespace")
+        names = _select(spec.placement, sites, "its FederatedNamespace")
         return {sites[name].served_as for name in names}, _by_labels(spec)
     if situation.target.namespaced and situation.namespace_required:
         name = resource.metadata.namespace

@@ -13,13 +13,7 @@ import msgspec
 from federation.api import markers
 from federation.api.durations import seconds
 from federation.api.federated import Health, Spec
-from federation.api.rollout import (
-    Phase,
-    Revision,
-    Rollout,
-    RolloutStatus,
-    Skipped,
-)
+from federation.api.rollout import Phase, Revision, Rollout, RolloutStatus, Skipped
 from federation.plan.errors import PlanError
 from federation.plan.placement.selection import Clusters
 from federation.plan.truncate import some_of

@@ -3,14 +3,7 @@
 from collections.abc import Mapping, Set
 
 from federation.api.durations import seconds
-from federation.api.rollout import (
-    Phase,
-    Rollout,
-    RolloutStatus,
-    Skipped,
-    Wave,
-    WaveStatus,
-)
+from federation.api.rollout import Phase, Rollout, RolloutStatus, Skipped, Wave, WaveStatus
 from federation.api.selector import Selector
 from federation.plan.errors import PlanError
 from federation.plan.placement.selection import matcher

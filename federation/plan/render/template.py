@@ -85,9 +85,8 @@ class Renderer:
         self._variables = variables_in(spec)
         self._template_steps = _STEPS_PER_RENDERING + steps_for(spec.template)
         self._renderings: dict[_Variant, list[_Rendering]] = {}
-        self._overrides: Overrides | Hold
         try:
-            self._overrides = Overrides(spec.overrides or [])
+            self._overrides: Overrides | Hold = Overrides(spec.overrides or [])
         except PlanError as error:
             self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
