@@ -103,17 +103,17 @@ def _add(found: Discovery, group: str, version: _Version) -> None:
         if not (entry.response_kind and entry.response_kind.kind):
             continue
         namespaced = entry.scope == "Namespaced"
-        resource = ResourceType(
+        type_ = ResourceType(
             group, version.version, entry.resource, entry.response_kind.kind, namespaced
         )
         served = ServedType(
-            resource,
+            type_,
             [],
             entry.singular_resource,
             entry.short_names,
             entry.categories,
             entry.verbs or [],
         )
-        served = found.types.setdefault(resource.name, served)
+        served = found.types.setdefault(type_.name, served)
         served.versions.append(version.version)
         served.has_status |= any(each.subresource == "status" for each in entry.subresources)

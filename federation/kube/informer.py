@@ -26,7 +26,7 @@ class Cached(Protocol):
 
 
 T = TypeVar("T", bound=Cached)
-_bare = msgspec.json.Decoder(Object)
+_untyped = msgspec.json.Decoder(Object)
 
 
 class Informer(Generic[T]):
@@ -92,7 +92,7 @@ class Informer(Generic[T]):
         at_start = {item.key: item for item in self}
         pages = client.pages(query.type, query.namespace, query.selectors, list_accept(query))
         async for page in pages:
-            items = (self._read(raw) for raw in page.items or ())
+            items = (self._try_parse(raw) for raw in page.items or ())
             fresh.update((item.key, item) for item in items if item and self._wanted(item.key))
         previous = {item.key: item for item in self}
         self._position = numeric_version(page.metadata.resource_version)
@@ -112,12 +112,12 @@ class Informer(Generic[T]):
         return page.metadata.resource_version
 
     def apply(self, event: Event) -> str:
-        item = None if event.type == "BOOKMARK" else self._read(event.object)
+        item = None if event.type == "BOOKMARK" else self._try_parse(event.object)
         if item is not None and item.numeric_version:
             key, version = item.key, str(item.numeric_version)
         else:
-            bare = _bare.decode(event.object)
-            key, version = bare.key, bare.metadata.resource_version
+            untyped = _untyped.decode(event.object)
+            key, version = untyped.key, untyped.metadata.resource_version
         self._position = numeric_version(version)
         old = self.get(key)
         if event.type == "BOOKMARK" or (old is not None and old.numeric_version > self._position):
@@ -131,16 +131,16 @@ class Informer(Generic[T]):
         return version
 
     def fail(self, error: KubeError) -> None:
-        news = str(error) != str(self.error)
+        changed = str(error) != str(self.error)
         self.synced, self.error = False, error
-        if news:
+        if changed:
             self._on_state()
 
-    def _read(self, raw: Raw) -> T | None:
+    def _try_parse(self, raw: Raw) -> T | None:
         try:
             return self._parse(raw)
         except msgspec.ValidationError as error:
-            log.error("ignoring a malformed object", key=_bare.decode(raw).key, error=str(error))
+            log.error("ignoring a malformed object", key=_untyped.decode(raw).key, error=str(error))
             return None
 
     def _store(self, item: T) -> None:

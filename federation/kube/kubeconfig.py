@@ -11,7 +11,7 @@ from yarl import URL
 
 from federation.errors import UserError
 from federation.kube.access import Access, Credential, Credentials, Endpoint, read_token_file
-from federation.kube.plugins import Plugin, ask_provider, run_plugin
+from federation.kube.plugins import Plugin, run_auth_provider, run_plugin
 from federation.objects import Json
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -65,12 +65,12 @@ class Kubeconfig(_Section):
 
     def contexts_at(self, server: str) -> list[str]:
         """The names of the contexts whose cluster has this address."""
-        there = {
+        matching = {
             entry.name
             for entry in self.clusters
             if entry.cluster and server_url(entry.cluster.server) == server_url(server)
         }
-        return [e.name for e in self.contexts if e.context and e.context.cluster in there]
+        return [e.name for e in self.contexts if e.context and e.context.cluster in matching]
 
     def select(self, name: str | None) -> "Selection":
         """The named or current context. Of two entries with one name, the first counts."""
@@ -135,8 +135,8 @@ def checked_url(address: str, what: str, *schemes: str) -> URL:
             return url
     except ValueError:
         pass
-    forms = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
-    raise UserError(f"{what} is not a URL that can be used; write {forms}")
+    examples = " or ".join(f"{scheme}://HOST:PORT" for scheme in schemes)
+    raise UserError(f"{what} is not a URL that can be used; write {examples}")
 
 
 def parse(text: bytes, source: str) -> Kubeconfig:
@@ -161,26 +161,26 @@ def without_nulls(value: Any) -> Any:
 def load(path: Path | None = None, context: str | None = None) -> Context:
     """Opens a context of `path`, of $KUBECONFIG or of ~/.kube/config; failing all, the pod's."""
     in_pod = not path and not context and "KUBERNETES_SERVICE_HOST" in os.environ
-    if in_pod and not any(file.exists() for file in _candidates(path)):
+    if in_pod and not any(file.exists() for file in _search_paths(path)):
         return _in_cluster()
     return read(path).select(context).open()
 
 
 def read(path: Path | None = None) -> Kubeconfig:
-    candidates = _candidates(path)
+    candidates = _search_paths(path)
     if files := [file for file in candidates if file.exists()]:
         return _merge(files)
     tried = ", ".join(map(str, candidates))
     raise UserError(f"no kubeconfig at {tried}; name one with --kubeconfig or $KUBECONFIG")
 
 
-def _candidates(path: Path | None) -> list[Path]:
+def _search_paths(path: Path | None) -> list[Path]:
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
     return [file.expanduser() for file in ([path] if path else listed or [Path("~/.kube/config")])]
 
 
 def _merge(files: list[Path]) -> Kubeconfig:
-    parts = [_anchored(parse(_read(str(file)), str(file)), file.parent) for file in files]
+    parts = [_resolve_paths(parse(_read(str(file)), str(file)), file.parent) for file in files]
     return Kubeconfig(
         next((part.current_context for part in parts if part.current_context), ""),
         [entry for part in parts for entry in part.clusters],
@@ -189,21 +189,21 @@ def _merge(files: list[Path]) -> Kubeconfig:
     )
 
 
-def _anchored(config: Kubeconfig, folder: Path) -> Kubeconfig:
+def _resolve_paths(config: Kubeconfig, folder: Path) -> Kubeconfig:
     """Paths in a kubeconfig are relative to the file that holds them."""
 
-    def anchor(path: str) -> str:
+    def resolve(path: str) -> str:
         return path and str(folder.absolute() / path)
 
     for entry in config.clusters + config.users:
         if cluster := entry.cluster:
-            cluster.certificate_authority = anchor(cluster.certificate_authority)
+            cluster.certificate_authority = resolve(cluster.certificate_authority)
         if user := entry.user:
-            user.token_file = anchor(user.token_file)
-            user.client_certificate = anchor(user.client_certificate)
-            user.client_key = anchor(user.client_key)
+            user.token_file = resolve(user.token_file)
+            user.client_certificate = resolve(user.client_certificate)
+            user.client_key = resolve(user.client_key)
             if user.exec and "/" in user.exec.command:
-                user.exec.command = anchor(user.exec.command)
+                user.exec.command = resolve(user.exec.command)
     return config
 
 
@@ -214,7 +214,7 @@ def credentials_of(user: UserSection, endpoint: Endpoint) -> Credentials:
         certificate += b"\n" + (user.client_key_data or _read(user.client_key))
     impersonate = [("Impersonate-User", user.as_user)] if user.as_user else []
     impersonate += [("Impersonate-Group", group) for group in user.as_groups]
-    fixed = Credential(user.token, certificate, tuple(impersonate))
+    static = Credential(user.token, certificate, tuple(impersonate))
 
     async def fetch() -> Credential:
         if user.token_file:
@@ -223,13 +223,13 @@ def credentials_of(user: UserSection, endpoint: Endpoint) -> Credentials:
             cluster_info = {"server": endpoint.server, "certificate-authority-data": endpoint.ca}
             fresh = await run_plugin(user.exec, cluster_info)
         else:
-            fresh = await ask_provider(user.auth_provider or {})
+            fresh = await run_auth_provider(user.auth_provider or {})
         return replace(
-            fresh, certificate=fresh.certificate or certificate, impersonate=fixed.impersonate
+            fresh, certificate=fresh.certificate or certificate, impersonate=static.impersonate
         )
 
-    changing = user.token_file or (not user.token and (user.exec or user.auth_provider))
-    return Credentials(fetch if changing else fixed)
+    refreshable = user.token_file or (not user.token and (user.exec or user.auth_provider))
+    return Credentials(fetch if refreshable else static)
 
 
 def _in_cluster() -> Context:

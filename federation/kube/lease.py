@@ -29,7 +29,7 @@ LEASES = ResourceType("coordination.k8s.io", "v1", "leases", "Lease")
 LEADER_ANNOTATION = "control-plane.alpha.kubernetes.io/leader"
 
 _RELEASE_SECONDS = 2
-_LONGEST_RETRY = 1
+_MAX_BACKOFF = 1
 # Linux's monotonic clock stands still while the machine is suspended; a rival's does not.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -69,13 +69,13 @@ class ResourceLock(Protocol):
     """Where in which kind of object a claim is kept."""
 
     @property
-    def resource(self) -> ResourceType: ...
+    def type_(self) -> ResourceType: ...
     def read(self, lock: Lock) -> Claim: ...
     def write(self, claim: Claim) -> Json: ...
 
 
 class InSpec:
-    resource = LEASES
+    type_ = LEASES
 
     def read(self, lock: Lock) -> Claim:
         return lock.spec
@@ -89,7 +89,7 @@ class InSpec:
 class InAnnotation:
     """The lock of older Go controllers, on a ConfigMap or an Endpoints."""
 
-    resource: ResourceType
+    type_: ResourceType
 
     def read(self, lock: Lock) -> Claim:
         try:
@@ -109,18 +109,18 @@ class Lease:
     The watch only wakes us. Each decision rests on a live read or on a conditional write.
     """
 
-    form: ResourceLock = InSpec()
+    lock_kind: ResourceLock = InSpec()
 
     def __init__(self, client: Client, key: Key, identity: str, timing: Timing) -> None:
         self.key = key
         self.identity = identity
         self.timing = timing
-        self.rival = ""
+        self.peer = ""
         """Whose claim kept us out at the last attempt."""
         self._client = client
         self._held_until = -math.inf
-        self._rival_until = -math.inf
-        self._rival_version = ""
+        self._peer_until = -math.inf
+        self._peer_version = ""
         self._written: Lock | None = None
         self._changed = asyncio.Event()
 
@@ -134,11 +134,11 @@ class Lease:
 
     async def watch(self) -> None:
         def changed(_: Lock | None, lock: Lock | None) -> None:
-            holder = self.form.read(lock).holder_identity if lock else ""
-            if not holder or self._yields_to(holder):
+            holder = self.lock_kind.read(lock).holder_identity if lock else ""
+            if not holder or self._is_peer(holder):
                 self._changed.set()
 
-        query = Query(self.form.resource, self.key[0], named(self.key[1]))
+        query = Query(self.lock_kind.type_, self.key[0], named(self.key[1]))
         await Informer(msgspec.json.Decoder(Lock).decode, changed).run(self._client, query)
 
     async def attempt(self) -> bool:
@@ -149,26 +149,26 @@ class Lease:
                 while True:
                     try:
                         return await self._attempt()
-                    except _Raced:
+                    except _Conflict:
                         continue
         except TimeoutError:
             raise TimedOut(f"{self._client.endpoint.server} did not answer in time") from None
 
     async def acquire(self, on_wait: Callable[[], None] = lambda: None) -> None:
         """Returns once the lock is ours. `on_wait` is called for each new rival."""
-        failures, known_rival = 0, ""
+        failures, known_peer = 0, ""
         while True:
             try:
                 if await self.attempt():
                     return
-                if self.rival != known_rival:
-                    known_rival = self.rival
+                if self.peer != known_peer:
+                    known_peer = self.peer
                     on_wait()
-                failures, pause = 0, self._rival_until - _now()
+                failures, pause = 0, self._peer_until - _now()
             except KubeError as error:
                 if not failures:
                     log.warning("cannot take the lock", lock=self.key[1], error=str(error))
-                failures, pause = failures + 1, backoff(failures, _LONGEST_RETRY)
+                failures, pause = failures + 1, backoff(failures, _MAX_BACKOFF)
             await wait_for(self._changed, pause)
 
     async def keep(self) -> None:
@@ -177,7 +177,7 @@ class Lease:
         while self.held:
             left = self._held_until - _now()
             due = left - self.timing.renew_deadline + self.timing.renew_every
-            pause = min(backoff(failures, _LONGEST_RETRY), left) if failures else due
+            pause = min(backoff(failures, _MAX_BACKOFF), left) if failures else due
             await wait_for(self._changed, None if pause == math.inf else pause)
             try:
                 if self.held:
@@ -194,17 +194,17 @@ class Lease:
         try:
             async with asyncio.timeout(_RELEASE_SECONDS):
                 while lock := await self._read():
-                    if self.form.read(lock).holder_identity != self.identity:
+                    if self.lock_kind.read(lock).holder_identity != self.identity:
                         return
                     try:
                         await self._write(lock, Claim())
                         return
-                    except _Raced:
+                    except _Conflict:
                         continue
         except (KubeError, TimeoutError) as error:
             log.warning("leaving the lock to run out", lock=self.key[1], error=str(error))
 
-    def _yields_to(self, holder: str) -> bool:
+    def _is_peer(self, holder: str) -> bool:
         return holder not in ("", self.identity)
 
     async def _attempt(self) -> bool:
@@ -213,23 +213,23 @@ class Lease:
         # Deleting the lock ends no claim: its holder may not have heard yet.
         if lock:
             self._observe(lock)
-        if _now() < self._rival_until:
+        if _now() < self._peer_until:
             self._held_until = -math.inf
             return False
-        self.rival = ""
+        self.peer = ""
         await self._take(lock)
         return True
 
     def _observe(self, lock: Lock) -> None:
-        claim = self.form.read(lock)
-        if not self._yields_to(claim.holder_identity):
-            self._rival_until = -math.inf
-        elif lock.metadata.resource_version != self._rival_version:
-            self.rival, self._rival_version = claim.holder_identity, lock.metadata.resource_version
-            self._rival_until = _now() + (claim.lease_duration_seconds or self.timing.duration)
+        claim = self.lock_kind.read(lock)
+        if not self._is_peer(claim.holder_identity):
+            self._peer_until = -math.inf
+        elif lock.metadata.resource_version != self._peer_version:
+            self.peer, self._peer_version = claim.holder_identity, lock.metadata.resource_version
+            self._peer_until = _now() + (claim.lease_duration_seconds or self.timing.duration)
 
     async def _take(self, lock: Lock | None) -> None:
-        old = self.form.read(lock) if lock else Claim()
+        old = self.lock_kind.read(lock) if lock else Claim()
         renewing = old.holder_identity == self.identity
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         claim = Claim(
@@ -244,26 +244,26 @@ class Lease:
         self._held_until = sent + self.timing.renew_deadline
 
     async def _read(self) -> Lock | None:
-        return await self._client.read(self.form.resource, self.key, Lock)
+        return await self._client.read(self.lock_kind.type_, self.key, Lock)
 
     async def _write(self, lock: Lock | None, claim: Claim) -> Lock:
-        resource, body = self.form.resource, self.form.write(claim)
+        type_, body = self.lock_kind.type_, self.lock_kind.write(claim)
         metadata = body.setdefault("metadata", {})
         try:
             if lock:
                 metadata["resourceVersion"] = lock.metadata.resource_version
-                answer = await self._client.patch(resource, self.key, body)
+                answer = await self._client.patch(type_, self.key, body)
             else:
                 metadata["name"] = self.key[1]
-                answer = await self._client.create(resource, self.key[0], body)
+                answer = await self._client.create(type_, self.key[0], body)
         except ApiError as error:
             if error.code == 409 or (lock and error.code == 404):
-                raise _Raced from None
+                raise _Conflict from None
             raise
         return self._client.decode(answer, Lock)
 
 
-class _Raced(Exception):
+class _Conflict(Exception):
     """The lock changed between our read and our write."""
 
 

@@ -50,7 +50,7 @@ class QueueMetrics:
         _queues[name] = self
 
     def withdraw(self) -> None:
-        _withdraw(_queues, self)
+        _unregister(_queues, self)
 
     def running(self) -> list[float]:
         return [time.monotonic() - began for began in self.queue.active.values()]
@@ -73,7 +73,7 @@ class RequestMetrics:
         _clients[host] = self
 
     def withdraw(self) -> None:
-        _withdraw(_clients, self)
+        _unregister(_clients, self)
 
     def __call__(self, method: str, code: int, seconds: float) -> None:
         self.counts[method, code] = self.counts.get((method, code), 0) + 1
@@ -86,7 +86,7 @@ _queues = weakref.WeakValueDictionary[str, QueueMetrics]()
 _clients = weakref.WeakValueDictionary[str, RequestMetrics]()
 
 
-def _withdraw(published: MutableMapping[str, Any], metrics: object) -> None:
+def _unregister(published: MutableMapping[str, Any], metrics: object) -> None:
     """A successor may have taken the name already."""
     for name in [name for name, found in published.items() if found is metrics]:
         del published[name]

@@ -23,8 +23,8 @@ def without_deep_parts(text: bytes) -> bytes:
         return text
     # Without its escapes, every quote opens or closes a string. The length stays the same.
     plain = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    outline = plain.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    if max(_depths(b"".join(outline.split(b'"')[::2])), default=0) <= DEEPEST_ANSWER:
+    skeleton = plain.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
+    if max(_depths(b"".join(skeleton.split(b'"')[::2])), default=0) <= DEEPEST_ANSWER:
         return text
 
     parts = plain.split(b'"')

@@ -14,8 +14,8 @@ from federation.kube.errors import KubeError
 from federation.objects import Json, Wire
 
 _DEADLINE_SECONDS = 60
-_DEFAULT_SECONDS = 300
-_EARLY_SECONDS = 10
+_DEFAULT_TTL_SECONDS = 300
+_REFRESH_MARGIN_SECONDS = 10
 
 
 class Variable(Wire):
@@ -34,7 +34,7 @@ class Plugin(Wire):
     provide_cluster_info: bool = False
 
 
-class _Issued(Wire):
+class _ExecCredentialStatus(Wire):
     token: str = ""
     client_certificate_data: str = ""
     client_key_data: str = ""
@@ -42,7 +42,7 @@ class _Issued(Wire):
 
 
 class _ExecCredential(Wire):
-    status: _Issued
+    status: _ExecCredentialStatus
 
 
 async def run_plugin(plugin: Plugin, cluster_info: Json) -> Credential:
@@ -51,13 +51,13 @@ async def run_plugin(plugin: Plugin, cluster_info: Json) -> Credential:
     try:
         issued = msgspec.json.decode(output, type=_ExecCredential).status
     except (msgspec.DecodeError, UnicodeDecodeError):
-        issued = _Issued()
+        issued = _ExecCredentialStatus()
     pair = f"{issued.client_certificate_data}\n{issued.client_key_data}".strip()
     if not (issued.token or pair):
         raise _failure(plugin, "printed no ExecCredential; run it by hand to see why")
-    expires = time.time() + _DEFAULT_SECONDS
+    expires = time.time() + _DEFAULT_TTL_SECONDS
     if issued.expiration_timestamp:
-        expires = issued.expiration_timestamp.timestamp() - _EARLY_SECONDS
+        expires = issued.expiration_timestamp.timestamp() - _REFRESH_MARGIN_SECONDS
     return Credential(issued.token, pair.encode(), expires=expires)
 
 
@@ -98,13 +98,13 @@ def _failure(plugin: Plugin, what: str) -> KubeError:
     return KubeError(f"the credential plugin {plugin.command} {what}")
 
 
-async def ask_provider(auth_provider: Json) -> Credential:
+async def run_auth_provider(auth_provider: Json) -> Credential:
     # The import costs 0.4 s and 40 MiB, which only those who use a provider should pay.
     from kubernetes_asyncio.client import Configuration
     from kubernetes_asyncio.config import ConfigException, load_kube_config_from_dict
 
     configuration = Configuration()
-    alone = {
+    kubeconfig = {
         "current-context": "only",
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         "clusters": [{"name": "only", "cluster": {"server": "unused"}}],
@@ -112,8 +112,8 @@ async def ask_provider(auth_provider: Json) -> Credential:
     }
     try:
         async with asyncio.timeout(_DEADLINE_SECONDS):
-            await load_kube_config_from_dict(alone, client_configuration=configuration)
+            await load_kube_config_from_dict(kubeconfig, client_configuration=configuration)
     except (ConfigException, OSError, ValueError) as error:
         raise KubeError(f"the auth-provider failed: {str(error) or 'timed out'}") from None
     token = configuration.api_key.get("BearerToken", "").removeprefix("Bearer ")
-    return Credential(token, expires=time.time() + _DEFAULT_SECONDS)
+    return Credential(token, expires=time.time() + _DEFAULT_TTL_SECONDS)

@@ -35,20 +35,20 @@ class Supervisor:
     """Named tasks that come and go. A name never has two running, and a failure ends them all."""
 
     def __init__(self) -> None:
-        self._wanted: dict[Hashable, Callable[[], Coroutine[Any, Any, None]]] = {}
+        self._pending: dict[Hashable, Callable[[], Coroutine[Any, Any, None]]] = {}
         self._running: dict[Hashable, asyncio.Task[None]] = {}
-        self._unstopped: dict[Hashable, asyncio.Task[None]] = {}
+        self._cancellable: dict[Hashable, asyncio.Task[None]] = {}
         self._changed = asyncio.Event()
 
     def start(self, name: Hashable, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self.stop(name)
-        self._wanted[name] = job
+        self._pending[name] = job
         self._changed.set()
 
     def stop(self, name: Hashable) -> None:
-        self._wanted.pop(name, None)
+        self._pending.pop(name, None)
         # Once only, so that it can clean up. `cancelling()` would count its own timeouts too.
-        if task := self._unstopped.pop(name, None):
+        if task := self._cancellable.pop(name, None):
             task.cancel()
 
     async def run(self) -> None:
@@ -56,11 +56,11 @@ class Supervisor:
             while True:
                 for name in [name for name, task in self._running.items() if task.done()]:
                     del self._running[name]
-                    self._unstopped.pop(name, None)
-                for name in [name for name in self._wanted if name not in self._running]:
-                    task = tasks.create_task(self._wanted.pop(name)(), name=str(name))
+                    self._cancellable.pop(name, None)
+                for name in [name for name in self._pending if name not in self._running]:
+                    task = tasks.create_task(self._pending.pop(name)(), name=str(name))
                     task.add_done_callback(lambda _: self._changed.set())
-                    self._running[name] = self._unstopped[name] = task
+                    self._running[name] = self._cancellable[name] = task
                 await wait_for(self._changed, None)
 
 
@@ -71,22 +71,22 @@ class FreshRead(Generic[T]):
         self._read = read
         self._spacing = spacing
         self._lock = asyncio.Lock()
-        self._begun = 0
-        self._earliest = 0.0
+        self._reads_started = 0
+        self._next_read_at = 0.0
         self._latest: tuple[int, T | Exception] | None = None
 
     async def __call__(self) -> T:
-        asked_after = self._begun
+        asked_after = self._reads_started
         async with self._lock:
             if self._latest is None or self._latest[0] <= asked_after:
                 loop = asyncio.get_running_loop()
-                await asyncio.sleep(self._earliest - loop.time())
-                self._earliest = loop.time() + self._spacing
-                self._begun += 1
+                await asyncio.sleep(self._next_read_at - loop.time())
+                self._next_read_at = loop.time() + self._spacing
+                self._reads_started += 1
                 try:
-                    self._latest = self._begun, await self._read()
+                    self._latest = self._reads_started, await self._read()
                 except Exception as error:
-                    self._latest = self._begun, error
+                    self._latest = self._reads_started, error
             result = self._latest[1]
         if isinstance(result, Exception):
             raise result

@@ -21,11 +21,11 @@ JSON = "application/json"
 DEADLINE_SECONDS = 30.0
 # Under the minute after which many load balancers drop an idle connection, some silently.
 _IDLE_SECONDS = 50
-_POSTPONEMENTS = 3
-_LONGEST_RETRY_AFTER = 10
+_MAX_RETRIES = 3
+_MAX_RETRY_AFTER = 10
 # Reading from a session that is being closed gives a bare RuntimeError, and a damaged chunk
 # gives the parser's own error.
-_BROKEN = aiohttp.ClientError, OSError, RuntimeError, HttpProcessingError
+_CONNECTION_ERRORS = aiohttp.ClientError, OSError, RuntimeError, HttpProcessingError
 
 Params = Mapping[str, str]
 
@@ -87,7 +87,7 @@ class Transport:
             async with asyncio.timeout(timeout):
                 async with await self._open(method, path, params, body, headers) as response:
                     return without_deep_parts(await response.read())
-        except _BROKEN as error:
+        except _CONNECTION_ERRORS as error:
             raise self._unreachable(method, error, timeout) from None
 
     async def lines(
@@ -111,7 +111,7 @@ class Transport:
                         unfinished.clear()
                         yield [without_deep_parts(line) for line in whole]
                     unfinished.append(rest)
-        except _BROKEN as error:
+        except _CONNECTION_ERRORS as error:
             raise self._unreachable("GET", error, timeout) from None
 
     async def _open(
@@ -123,11 +123,11 @@ class Transport:
         headers: list[tuple[str, str]],
     ) -> aiohttp.ClientResponse:
         query = _query(*params.items()) if params else ""
-        postponed, renewed = 0, False
+        retries, renewed = 0, False
         while True:
             credential = await self.credentials.get()
             if credential is not self._credential:
-                self._use(credential)
+                self._set_credential(credential)
             started = time.monotonic()
             response = await self._send(method, path + query, body, self._headers + headers)
             for observe in self.observers:
@@ -137,8 +137,8 @@ class Transport:
             async with response:
                 error = ApiError(await response.read(), response.status)
             pause = _retry_after(response)
-            if pause is not None and postponed < _POSTPONEMENTS:
-                postponed += 1
+            if pause is not None and retries < _MAX_RETRIES:
+                retries += 1
                 await asyncio.sleep(pause)
             elif error.code == 401 and not renewed and self.credentials.reject(credential):
                 renewed = True
@@ -164,7 +164,7 @@ class Transport:
             # A malformed URL and a SOCKS failure each have exceptions of their own.
             raise aiohttp.ClientError(str(error)) from None
 
-    def _use(self, credential: Credential) -> None:
+    def _set_credential(self, credential: Credential) -> None:
         if not credential.token.isprintable():
             raise KubeError(f"the token for {self._server} holds a control character; replace it")
         if not self._credential or credential.certificate != self._credential.certificate:
@@ -213,8 +213,8 @@ def _guarded_request(before_write: Callable[[], None]) -> type[aiohttp.ClientReq
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:
     """Seconds to wait before asking again, or None if that is for the caller to decide."""
-    asked = response.headers.get("Retry-After", "")
+    header = response.headers.get("Retry-After", "")
     # A write that ended in a 5xx may have landed.
-    if response.status == 429 or (asked and response.status >= 500 and response.method == "GET"):
-        return min(float(asked) if asked.isdecimal() else 1, _LONGEST_RETRY_AFTER)
+    if response.status == 429 or (header and response.status >= 500 and response.method == "GET"):
+        return min(float(header) if header.isdecimal() else 1, _MAX_RETRY_AFTER)
     return None

@@ -20,8 +20,8 @@ from federation.objects import ResourceType, Wire
 # A server ends a healthy watch on time, so one that outlives its term is half-open.
 _TERM_SECONDS = 45, 60
 _GRACE_SECONDS = 10
-_LONGEST_RETRY = 2
-_LONGEST_REST = 30
+_MAX_BACKOFF = 2
+_MAX_RELIST_DELAY = 30
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,17 @@ async def changes(
     client: Client, query: Query, since: str, accept: str | None = None
 ) -> AsyncGenerator[list[Event]]:
     """One term of a watch, in batches. Raises ApiError 410 if `since` is too old."""
-    term = random.randint(*_TERM_SECONDS)
+    timeout = random.randint(*_TERM_SECONDS)
     params = {
         **query.selectors,
         "watch": "true",
         "allowWatchBookmarks": "true",
         "resourceVersion": since,
-        "timeoutSeconds": str(term),
+        "timeoutSeconds": str(timeout),
     }
     accept = accept or (METADATA if query.metadata_only else JSON)
     path = query.type.path(query.namespace)
-    stream = client.lines(path, params, accept, term + _GRACE_SECONDS)
+    stream = client.lines(path, params, accept, timeout + _GRACE_SECONDS)
     async with contextlib.aclosing(stream):
         async for lines in stream:
             try:
@@ -113,10 +113,10 @@ async def follow(client: Client, query: Query, sink: Sink) -> None:
                 raise
         failures = 0 if time.monotonic() - listed > _GRACE_SECONDS else failures + 1
         if failures:
-            await asyncio.sleep(_pause(failures, listing=listed - started))
+            await asyncio.sleep(_retry_delay(failures, list_seconds=listed - started))
 
 
-def _pause(failures: int, listing: float) -> float:
+def _retry_delay(failures: int, list_seconds: float) -> float:
     """A server that lists but will not be watched is not made to list without a break."""
-    rest = min(listing * (failures - 1), _LONGEST_REST)
-    return max(backoff(failures - 1, _LONGEST_RETRY), rest)
+    relist_delay = min(list_seconds * (failures - 1), _MAX_RELIST_DELAY)
+    return max(backoff(failures - 1, _MAX_BACKOFF), relist_delay)

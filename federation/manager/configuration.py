@@ -18,7 +18,7 @@ from federation.objects import Json
 log = structlog.get_logger()
 
 # A restart must not lift an emergency stop, nor disown the copies.
-_KEPT_UNLESS_NAMED = ("scope", "identity", "paused")
+_PRESERVED_FIELDS = ("scope", "identity", "paused")
 
 
 async def load_config(
@@ -32,7 +32,7 @@ async def load_config(
                 stored = await _create(client, namespace, {"scope": default_scope} | (wanted or {}))
             elif wanted is not None:
                 stored = await _replace(client, namespace, client.decode(stored, Json), wanted)
-            return _usable(client.decode(stored, Json))
+            return _parse(client.decode(stored, Json))
         except ApiError as error:
             if error.missing_namespace:
                 raise UserError(
@@ -47,15 +47,15 @@ async def next_config(client: Client, namespace: str, current: ConfigSpec) -> Co
     """Waits for other settings. Deleted or unusable ones leave the current ones in force."""
     changed: asyncio.Future[ConfigSpec] = asyncio.Future()
 
-    def consider(_: Config | None, config: Config | None) -> None:
+    def on_change(_: Config | None, config: Config | None) -> None:
         if config is None or config.spec == current or changed.done():
             return
         try:
-            changed.set_result(_checked(config.spec))
+            changed.set_result(_validated(config.spec))
         except UserError as error:
             log.error("keeping the previous configuration", error=str(error))
 
-    informer = Informer(msgspec.json.Decoder(Config).decode, consider)
+    informer = Informer(msgspec.json.Decoder(Config).decode, on_change)
     async with asyncio.TaskGroup() as tasks:
         query = Query(CONFIGS, namespace, named(CONFIG_NAME))
         watching = tasks.create_task(informer.run(client, query))
@@ -76,7 +76,7 @@ async def _create(client: Client, namespace: str, spec: Json) -> bytes:
 
 
 async def _replace(client: Client, namespace: str, stored: Json, wanted: Json) -> bytes:
-    kept = {name: value for name, value in stored["spec"].items() if name in _KEPT_UNLESS_NAMED}
+    kept = {name: value for name, value in stored["spec"].items() if name in _PRESERVED_FIELDS}
     version = stored["metadata"]["resourceVersion"]
     patch = [
         {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
@@ -85,14 +85,14 @@ async def _replace(client: Client, namespace: str, stored: Json, wanted: Json) -
     return await client.patch(CONFIGS, (namespace, CONFIG_NAME), patch)
 
 
-def _usable(stored: Json) -> ConfigSpec:
+def _parse(stored: Json) -> ConfigSpec:
     try:
-        return _checked(msgspec.convert(stored, Config).spec)
+        return _validated(msgspec.convert(stored, Config).spec)
     except msgspec.ValidationError as error:
         raise UserError(f"the KubeFedConfig is malformed: {error}; edit it") from None
 
 
-def _checked(config: ConfigSpec) -> ConfigSpec:
+def _validated(config: ConfigSpec) -> ConfigSpec:
     """KubeFed's schema lets these mistakes through, and the fence depends on the order."""
     seconds(config.cluster_health_check.period)
     seconds(config.cluster_health_check.timeout)

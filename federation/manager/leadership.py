@@ -40,9 +40,9 @@ class KubeFedLock(Lease):
     def __init__(self, client: Client, namespace: str, identity: str, config: ConfigSpec) -> None:
         super().__init__(client, (namespace, KUBEFED_LOCK_NAME), identity, lease_timing(config))
         on_endpoints = config.leader_elect.resource_lock == "endpoints"
-        self.form = InAnnotation(_ENDPOINTS if on_endpoints else CONFIG_MAPS)
+        self.lock_kind = InAnnotation(_ENDPOINTS if on_endpoints else CONFIG_MAPS)
 
-    def _yields_to(self, holder: str) -> bool:
+    def _is_peer(self, holder: str) -> bool:
         return bool(holder) and not holder.startswith(HOLDER_PREFIX)
 
     async def _take(self, lock: Lock | None) -> None:
@@ -58,11 +58,11 @@ class Leadership:
     ) -> None:
         timing = lease_timing(config)
         sharded = elect and config.sharding == "Enabled"
-        self._shares = ShardElector(client, namespace, identity, timing) if sharded else None
-        self._rivals = PeerLeases(client, namespace, identity, timing) if elect else None
+        self._shard_elector = ShardElector(client, namespace, identity, timing) if sharded else None
+        self._peers = PeerLeases(client, namespace, identity, timing) if elect else None
         self._lease = Lease(client, (namespace, LEADER_LEASE), identity, timing)
-        if self._shares:
-            self._lease = self._shares.lease
+        if self._shard_elector:
+            self._lease = self._shard_elector.lease
         self._kubefed = KubeFedLock(client, namespace, identity, config)
         self._locks: list[Lease] = [self._lease, self._kubefed] if elect else [self._kubefed]
 
@@ -72,9 +72,8 @@ class Leadership:
 
     @property
     def standing_by(self) -> bool:
-        return any(lock.rival for lock in self._locks) or bool(
-            self._shares and self._shares.waiting
-        )
+        awaits_shards = bool(self._shard_elector and self._shard_elector.waiting)
+        return awaits_shards or any(lock.peer for lock in self._locks)
 
     def fence(self) -> None:
         for lock in self._locks:
@@ -93,37 +92,37 @@ class Leadership:
     ) -> None:
         """Runs `lead` whenever we hold every lock, and cancels it when we lose one."""
 
-        async def lead_ours() -> None:
-            if self._shares:
-                return await self._shares.run(lead, drain)
-            if self._rivals:
-                await self._rivals.outlast()
+        async def lead_own_shards() -> None:
+            if self._shard_elector:
+                return await self._shard_elector.run(lead, drain)
+            if self._peers:
+                await self._peers.wait_for_no_shards()
             await lead(ALL_SHARDS)
 
         async with asyncio.TaskGroup() as tasks:
             for lock in self._locks:
                 tasks.create_task(lock.watch())
-            await self._hold(self._locks, lead_ours)
+            await self._run_locked(self._locks, lead_own_shards)
 
     async def resign(self) -> None:
         if self._lease in self._locks:
             await self._lease.release()
 
-    async def _hold(self, locks: list[Lease], lead: Callable[[], Awaitable[None]]) -> None:
+    async def _run_locked(self, locks: list[Lease], lead: Callable[[], Awaitable[None]]) -> None:
         if not locks:
             return await lead()
         lock, *others = locks
         while True:
-            await lock.acquire(on_wait=lambda: self._announce(lock))
-            await first_of(lock.keep(), self._hold(others, lead))
+            await lock.acquire(on_wait=lambda: self._log_waiting(lock))
+            await first_of(lock.keep(), self._run_locked(others, lead))
             log.warning("lost the lock; no longer writing", lock=lock.key[1])
 
-    def _announce(self, lock: Lease) -> None:
+    def _log_waiting(self, lock: Lease) -> None:
         if lock is self._kubefed:
             log.warning(
                 "KubeFed holds its leader lock, so we write nothing; "
                 f"scale the Deployment {KUBEFED_LOCK_NAME} to 0 and we start when it runs out",
-                holder=lock.rival,
+                holder=lock.peer,
             )
         else:
-            log.info("standing by", leader=lock.rival)
+            log.info("standing by", leader=lock.peer)

@@ -9,7 +9,7 @@ _YOUNG_OBJECTS = 20_000
 _LARGE_BLOCK = 128 * 1024
 
 
-def settle() -> None:
+def tune_after_startup() -> None:
     """Call once, when start-up is over."""
     # What start-up allocated is here to stay, so the collector need never walk it again.
     gc.collect()

@@ -9,7 +9,7 @@ from prometheus_client.exposition import choose_encoder
 
 from federation.errors import UserError
 
-_NOWHERE = "0"
+_DISABLED = "0"
 
 
 @contextlib.asynccontextmanager
@@ -30,7 +30,7 @@ async def serving(
     routes.setdefault(healthz_addr, []).extend(
         [web.get("/healthz", healthz), web.get("/readyz", readyz)]
     )
-    routes.pop(_NOWHERE, None)
+    routes.pop(_DISABLED, None)
     async with contextlib.AsyncExitStack() as stack:
         for address, served in routes.items():
             flag = "--metrics-addr" if address == metrics_addr else "--healthz-addr"

@@ -29,7 +29,7 @@ from federation.objects import CRDS, SECRETS, Json
 log = structlog.get_logger()
 
 _DRAIN_SECONDS = 1.5
-_LONGEST_RETRY = 2
+_MAX_BACKOFF = 2
 
 _LEADING = Gauge("leader_election_master_status", "1 on the replica that may write.", ["name"])
 
@@ -46,7 +46,7 @@ class Options:
     in_pod: bool
 
 
-class _NotUpgraded(KubeError):
+class _OutdatedCRDs(KubeError):
     pass
 
 
@@ -102,17 +102,17 @@ class Replica:
             host=self._access.endpoint.server,
             namespace=self._options.system_namespace,
         )
-        memory.settle()
+        memory.tune_after_startup()
         while True:
             config = await self._serve_until_changed(config, leadership)
             log.info("the configuration changed; starting afresh")
-            leadership = self._elect(config)
+            leadership = self._new_leadership(config)
 
     async def _serve_until_changed(self, config: ConfigSpec, leadership: Leadership) -> ConfigSpec:
         self._leadership = leadership
         async with asyncio.TaskGroup() as tasks:
             electing = tasks.create_task(
-                leadership.run(lambda share: self._lead(config, leadership, share), self._drain)
+                leadership.run(lambda shards: self._lead(config, leadership, shards), self._drain)
             )
             changed = await next_config(self._client, self._options.system_namespace, config)
             electing.cancel()  # Without draining: the change may be an emergency stop.
@@ -120,10 +120,10 @@ class Replica:
             await leadership.resign()
         return changed
 
-    async def _lead(self, config: ConfigSpec, leadership: Leadership, share: ShardSet) -> None:
+    async def _lead(self, config: ConfigSpec, leadership: Leadership, shards: ShardSet) -> None:
         options = self._options
         settings = Settings(
-            options.system_namespace, config, options.allowed_plugins, leadership.fence, share
+            options.system_namespace, config, options.allowed_plugins, leadership.fence, shards
         )
         log.info("leading")
         try:
@@ -133,7 +133,7 @@ class Replica:
         finally:
             self._controller = None
 
-    def _elect(self, config: ConfigSpec) -> Leadership:
+    def _new_leadership(self, config: ConfigSpec) -> Leadership:
         namespace, elect = self._options.system_namespace, self._options.elect
         return Leadership(self._client, namespace, self._identity, config, elect)
 
@@ -144,28 +144,28 @@ class Replica:
             try:
                 return await self._check_host()
             except KubeError as error:
-                if not (self._options.in_pod and _may_pass(error)):
+                if not (self._options.in_pod and _is_transient(error)):
                     raise
                 if str(error) != reported:
                     reported = str(error)
                     log.warning("waiting for the host and for Federation's CRDs", error=reported)
-            await asyncio.sleep(backoff(failures, _LONGEST_RETRY))
+            await asyncio.sleep(backoff(failures, _MAX_BACKOFF))
             failures += 1
 
     async def _check_host(self) -> tuple[ConfigSpec, Leadership]:
         options, client = self._options, self._client
         namespace = options.system_namespace
-        for resource in CLUSTERS, TYPE_CONFIGS, SECRETS:
-            path = resource.path(namespace)
+        for type_ in CLUSTERS, TYPE_CONFIGS, SECRETS:
+            path = type_.path(namespace)
             await client.request("GET", path, {"limit": "1"}, accept=METADATA_LIST, timeout=10)
         # Older schemas would silently drop the status fields in which holds are recorded.
         crd = await client.read(CRDS, ("", CLUSTERS.name), Json)
         if not (crd and _has_status_field(crd, "deletionBudget")):
-            raise _NotUpgraded(
+            raise _OutdatedCRDs(
                 "the host's CRDs are KubeFed's or an older release's; run `federation install`"
             )
         config = await load_config(client, namespace, options.default_scope, options.wanted_config)
-        leadership = self._elect(config)
+        leadership = self._new_leadership(config)
         await leadership.check()
         return config, leadership
 
@@ -176,8 +176,8 @@ def _has_status_field(crd: Json, name: str) -> bool:
     return any(name in status.get("properties", {}) for status in statuses)
 
 
-def _may_pass(error: KubeError) -> bool:
+def _is_transient(error: KubeError) -> bool:
     """An outage, or CRDs that the chart's installer has yet to create or upgrade."""
     if isinstance(error, ApiError):
         return error.code in (404, 429) or error.code >= 500
-    return isinstance(error, Unreachable | _NotUpgraded)
+    return isinstance(error, Unreachable | _OutdatedCRDs)

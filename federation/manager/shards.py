@@ -31,7 +31,7 @@ log = structlog.get_logger()
 _RETRY_SECONDS = 0.5
 
 
-class _WithShards(InSpec):
+class _ShardLock(InSpec):
     claimed = ShardSet()
 
     def write(self, claim: Claim) -> Json:
@@ -40,7 +40,7 @@ class _WithShards(InSpec):
 
 
 @dataclass(frozen=True)
-class _Rival:
+class _Peer:
     lock: Lock
     expires: float
 
@@ -62,38 +62,38 @@ class PeerLeases:
         self._namespace = namespace
         self._identity = identity
         self._timing = timing
-        self._known: dict[str, _Rival] = {}
-        self._live: list[_Rival] = []
+        self._known: dict[str, _Peer] = {}
+        self._live: list[_Peer] = []
         self._changed = asyncio.Event()
 
     @property
     def claimed(self) -> ShardSet:
         bits = 0
-        for rival in self._live:
-            bits |= rival.claimed.bits
+        for peer in self._live:
+            bits |= peer.claimed.bits
         return ShardSet(bits)
 
     @property
     def replicas(self) -> set[str]:
         locks = (
-            rival.lock for rival in self._live if CLAIMED_SHARDS in rival.lock.metadata.annotations
+            peer.lock for peer in self._live if CLAIMED_SHARDS in peer.lock.metadata.annotations
         )
         return {lock.spec.holder_identity for lock in locks} - {""}
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         """Raises KubeError. Only a live list may tell us that a claim has run out."""
-        asked = time.monotonic()
+        listed_at = time.monotonic()
         listed = await self._client.list_all(LEASES, Lock, self._namespace)
         for lock in listed:
-            self._see(lock)
+            self._observe(lock)
         # Deleting a Lease ends no claim, since its holder may not have heard yet.
-        self._live = [rival for rival in self._known.values() if rival.expires > asked]
-        for name, rival in list(self._known.items()):
-            if rival.expires <= asked and name != LEADER_LEASE:
-                await self._sweep(name, rival.lock)
+        self._live = [peer for peer in self._known.values() if peer.expires > listed_at]
+        for name, peer in list(self._known.items()):
+            if peer.expires <= listed_at and name != LEADER_LEASE:
+                await self._delete_expired(name, peer.lock)
 
     async def changed(self) -> None:
-        soonest = min((rival.expires for rival in self._live), default=math.inf)
+        soonest = min((peer.expires for peer in self._live), default=math.inf)
         await wait_for(self._changed, None if soonest == math.inf else soonest - time.monotonic())
 
     async def watch(self) -> None:
@@ -101,35 +101,35 @@ class PeerLeases:
             # A lagging watch must not put an older claim in place of a listed one.
             known = self._known.get(new.key[1]) if new else None
             if new and (known is None or known.lock.numeric_version < new.numeric_version):
-                self._see(new)
-            if _essence(old) != _essence(new):
+                self._observe(new)
+            if _holder_and_shards(old) != _holder_and_shards(new):
                 self._changed.set()
 
         informer = Informer(msgspec.json.Decoder(Lock).decode, on_change)
         await informer.run(self._client, Query(LEASES, self._namespace))
 
-    async def outlast(self) -> None:
+    async def wait_for_no_shards(self) -> None:
         """Returns once no replica of the sharded kind claims anything."""
         while True:
             with contextlib.suppress(KubeError):
-                await self.look()
-                if not any(r.claimed.bits for r in self._live if r.lock.key[1] != LEADER_LEASE):
+                await self.refresh()
+                if not any(p.claimed.bits for p in self._live if p.lock.key[1] != LEADER_LEASE):
                     return
             await asyncio.sleep(_RETRY_SECONDS)
 
-    def _see(self, lock: Lock) -> None:
+    def _observe(self, lock: Lock) -> None:
         name = lock.metadata.name
-        of_a_replica = name == LEADER_LEASE or CLAIMED_SHARDS in lock.metadata.annotations
+        is_replica_lease = name == LEADER_LEASE or CLAIMED_SHARDS in lock.metadata.annotations
         known = self._known.get(name)
-        if not of_a_replica or lock.spec.holder_identity == self._identity:
+        if not is_replica_lease or lock.spec.holder_identity == self._identity:
             self._known.pop(name, None)
         elif (
             known is None or known.lock.metadata.resource_version != lock.metadata.resource_version
         ):
             duration = lock.spec.lease_duration_seconds or self._timing.duration
-            self._known[name] = _Rival(lock, time.monotonic() + duration)
+            self._known[name] = _Peer(lock, time.monotonic() + duration)
 
-    async def _sweep(self, name: str, lock: Lock) -> None:
+    async def _delete_expired(self, name: str, lock: Lock) -> None:
         preconditions = {
             "uid": lock.metadata.uid,
             "resourceVersion": lock.metadata.resource_version,
@@ -139,7 +139,7 @@ class PeerLeases:
             self._known.pop(name, None)
 
 
-def _essence(lock: Lock | None) -> tuple[str, str] | None:
+def _holder_and_shards(lock: Lock | None) -> tuple[str, str] | None:
     if lock is None:
         return None
     return lock.spec.holder_identity, lock.metadata.annotations.get(CLAIMED_SHARDS, "")
@@ -151,8 +151,8 @@ class ShardElector:
         self.lease = Lease(client, (namespace, name), identity, timing)
         self.waiting = False
         """Alive, with no shard of its own yet."""
-        self._form = self.lease.form = _WithShards()
-        self._rivals = PeerLeases(client, namespace, identity, timing)
+        self._lock_kind = self.lease.lock_kind = _ShardLock()
+        self._peers = PeerLeases(client, namespace, identity, timing)
 
     async def run(
         self,
@@ -162,46 +162,46 @@ class ShardElector:
         """While the Lease is held, runs `serve` on our share, and anew whenever that changes."""
 
         async def until_changed(owned: ShardSet) -> None:
-            while await self._due() == owned:
-                await self._rivals.changed()
+            while await self._available_shards() == owned:
+                await self._peers.changed()
             await drain()
 
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._rivals.watch())
+                tasks.create_task(self._peers.watch())
                 while True:
                     owned = await self._claim()
                     self.waiting = not owned.bits
                     log.info("share taken", shards=owned.bits.bit_count())
                     await first_of(until_changed(owned), *([serve(owned)] if owned.bits else []))
         finally:
-            self._form.claimed, self.waiting = ShardSet(), False
+            self._lock_kind.claimed, self.waiting = ShardSet(), False
 
-    async def _due(self) -> ShardSet:
+    async def _available_shards(self) -> ShardSet:
         """Our fair share, less what others have yet to give up."""
         while True:
             try:
-                await self._rivals.look()
+                await self._peers.refresh()
             except KubeError as error:
                 log.warning("cannot list the replicas", error=str(error))
                 await asyncio.sleep(_RETRY_SECONDS)
                 continue
             identity = self.lease.identity
-            fair = shards_for(identity, {identity, *self._rivals.replicas})
-            return ShardSet(fair.bits & ~self._rivals.claimed.bits)
+            fair = shards_for(identity, {identity, *self._peers.replicas})
+            return ShardSet(fair.bits & ~self._peers.claimed.bits)
 
     async def _claim(self) -> ShardSet:
         """Only between turns of `serve`, as it may give shards away."""
-        wanted = await self._due()
+        wanted = await self._available_shards()
         while True:
-            self._form.claimed = wanted
+            self._lock_kind.claimed = wanted
             try:
                 published = await self.lease.attempt()
             except KubeError:
                 published = False
             if not published:
                 await asyncio.sleep(_RETRY_SECONDS)
-            due = await self._due()
-            if published and due == wanted:
+            available = await self._available_shards()
+            if published and available == wanted:
                 return wanted
-            wanted = due
+            wanted = available

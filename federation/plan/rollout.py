@@ -19,8 +19,8 @@ from federation.plan.placement.selection import Clusters
 from federation.plan.truncate import some_of
 from federation.plan.waves import skippable, skips, stages_of, wave_to_skip
 
-_LONGEST_HISTORY = 50
-_LONGEST_SECONDS = 366 * 24 * 3600
+_MAX_HISTORY = 50
+_MAX_SECONDS = 366 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,20 @@ def content_of(spec: Spec) -> bytes:
 
 
 def advance(
-    previous: RolloutStatus | None, rollout: Rollout, facts: RolloutInput, now: datetime
+    previous: RolloutStatus | None, rollout: Rollout, inputs: RolloutInput, now: datetime
 ) -> tuple[RolloutStatus, datetime | None]:
     """Returns the next state, and when time alone will change it."""
     state = copy.deepcopy(previous) or RolloutStatus()
-    resumed, state.paused = state.paused and not facts.paused, facts.paused
-    if facts.is_new:
+    resumed, state.paused = state.paused and not inputs.paused, inputs.paused
+    if inputs.is_new:
         state.revision = max((entry.revision for entry in state.history), default=0) + 1
-        state.history.append(Revision(state.revision, facts.generation, _spell(now)))
-    target = target_of(state, facts.annotations.get(markers.UNDO, ""))
-    retry = facts.annotations.get(markers.RETRY, "")
+        state.history.append(Revision(state.revision, inputs.generation, _timestamp(now)))
+    target = target_of(state, inputs.annotations.get(markers.UNDO, ""))
+    retry = inputs.annotations.get(markers.RETRY, "")
     if target != state.target:
         state.target, state.waves = target, []
         _start(state, now)
-    elif wave := wave_to_skip(state, facts.annotations.get(markers.PROMOTE, "")):
+    elif wave := wave_to_skip(state, inputs.annotations.get(markers.PROMOTE, "")):
         wave.skipped, state.phase = Skipped.PROMOTED, Phase.PROGRESSING
     elif state.failed and retry != state.retried:
         # The waves stay as they were, or a retry would get past a canary that has left.
@@ -74,11 +74,11 @@ def advance(
     state.retried = retry
 
     due = None
-    if state.phase == Phase.PROGRESSING and _is_rollback(state, facts):
+    if state.phase == Phase.PROGRESSING and _is_rollback(state, inputs):
         _end(state, Phase.COMPLETE, "")
     elif state.phase == Phase.PROGRESSING:
-        _fix_waves(state, rollout, facts, now)
-        due = None if facts.paused else _step(state, rollout, facts, now)
+        _set_waves(state, rollout, inputs, now)
+        due = None if inputs.paused else _step(state, rollout, inputs, now)
     _trim_history(state, rollout.history_limit)
     return state, due
 
@@ -106,28 +106,28 @@ def undo_target(state: RolloutStatus, wanted: int) -> int:
 
 
 def _start(state: RolloutStatus, now: datetime) -> None:
-    state.phase, state.wave, state.started_at = Phase.PROGRESSING, 0, _spell(now)
+    state.phase, state.wave, state.started_at = Phase.PROGRESSING, 0, _timestamp(now)
     state.message = state.progressed_at = state.soaking_since = ""
 
 
-def _is_rollback(state: RolloutStatus, facts: RolloutInput) -> bool:
+def _is_rollback(state: RolloutStatus, inputs: RolloutInput) -> bool:
     """To the last good revision by any means, or by an undo to any that has completed."""
     if state.target == state.revision:
-        return facts.is_stable or state.target == state.stable
+        return inputs.is_stable or state.target == state.stable
     good = [entry.revision for entry in state.history if entry.result == Phase.COMPLETE]
     return state.target in (state.stable, *good)
 
 
-def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: RolloutInput, now: datetime) -> None:
+def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now: datetime) -> None:
     """Fixes the members once. Later, only the last wave's members and the pace can change."""
     if not state.waves:
-        if not facts.health:
+        if not inputs.health:
             return
         state.waves = stages_of(
-            rollout, {name: facts.clusters[name].labels for name in facts.health}
+            rollout, {name: inputs.clusters[name].labels for name in inputs.health}
         )
         state.wave = min(state.wave, len(state.waves) - 1)
-        state.started_at = state.started_at or _spell(now)
+        state.started_at = state.started_at or _timestamp(now)
         # A status without waves may be of a rollout under way. Whoever has been given the revision
         # must still answer for it, wherever its labels would put it now.
         reached = {name for wave in state.waves[: state.wave + 1] for name in wave.members}
@@ -138,45 +138,45 @@ def _fix_waves(state: RolloutStatus, rollout: Rollout, facts: RolloutInput, now:
         for wave in state.waves[:-1]:
             wave.skipped = "" if wave.members else Skipped.EMPTY
 
-    asked = stages_of(rollout, {})
-    if [wave.name for wave in asked] == [wave.name for wave in state.waves]:
-        for wave, new in zip(state.waves, asked, strict=True):
+    configured = stages_of(rollout, {})
+    if [wave.name for wave in configured] == [wave.name for wave in state.waves]:
+        for wave, new in zip(state.waves, configured, strict=True):
             wave.soak, wave.deadline, wave.max_in_flight = new.soak, new.deadline, new.max_in_flight
 
     # No wave comes after the last, so it takes newcomers and need not wait for a member to return.
     *earlier, rest = state.waves
     updated = _updated(state)
     taken = {n for wave in earlier for n in wave.members if not wave.skipped or n in updated}
-    names = (facts.writable - taken) | (rest.members.keys() & updated)
+    names = (inputs.writable - taken) | (rest.members.keys() & updated)
     rest.members = dict.fromkeys(sorted(names), "")
 
     for wave in state.waves:
         for name, identity in wave.members.items():
-            if not identity and name in facts.clusters:
-                wave.members[name] = facts.clusters[name].identity
+            if not identity and name in inputs.clusters:
+                wave.members[name] = inputs.clusters[name].identity
 
 
 def _step(
-    state: RolloutStatus, rollout: Rollout, facts: RolloutInput, now: datetime
+    state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now: datetime
 ) -> datetime | None:
     # With no member at all, nothing would have shown this revision to be good.
-    if not state.waves or (state.wave == len(state.waves) - 1 and not facts.writable):
+    if not state.waves or (state.wave == len(state.waves) - 1 and not inputs.writable):
         state.progressed_at = state.soaking_since = ""
-        _say(state, "no member to roll out to")
+        _set_message(state, "no member to roll out to")
         return None
     wave = state.waves[state.wave]
     is_last = wave is state.waves[-1]
-    absent = _absent(state, facts)
+    absent = _absent_members(state, inputs)
 
     # A member of an earlier wave that falls ill counts too.
     reached = [
         name
         for each in skippable(state).values()
         for name, identity in sorted(each.members.items())
-        if name in facts.health and facts.clusters[name].identity == identity
+        if name in inputs.health and inputs.clusters[name].identity == identity
     ]
     updated = _updated(state)
-    health = {name: facts.health[name] for name in reached if name in updated}
+    health = {name: inputs.health[name] for name in reached if name in updated}
     if broken := sorted(name for name in health if health[name] is Health.FAILED):
         _fail(state, rollout, f"failed in {some_of(broken)}")
         return None
@@ -186,33 +186,33 @@ def _step(
     if None in health.values():
         return None
 
-    waiting = [name for name in reached if name not in updated and name in facts.writable]
+    waiting = [name for name in reached if name not in updated and name in inputs.writable]
     in_flight = {*unready, *(absent.keys() & updated)}
     room = len(waiting) if wave.max_in_flight is None else wave.max_in_flight - len(in_flight)
     for name in waiting[: max(room, 0)]:
-        state.members[name], state.progressed_at = state.target, _spell(now)
+        state.members[name], state.progressed_at = state.target, _timestamp(now)
         unready.append(name)
-    if late := [name for name in unready if name in facts.writable]:
+    if late := [name for name in unready if name in inputs.writable]:
         return _wait_for_readiness(state, rollout, late, now)
     blockers = dict.fromkeys(unready, "paused") | (absent if waiting or not is_last else {})
-    if not (is_last or wave.skipped) and wave.members.keys() <= facts.scaled_to_zero:
+    if not (is_last or wave.skipped) and wave.members.keys() <= inputs.scaled_to_zero:
         blockers = dict.fromkeys(wave.members, "no replicas") | blockers
     if blockers:
         # Nothing has shown the revision to be bad either, so the deadline does not run.
         state.progressed_at = state.soaking_since = ""
         members = some_of([f"{name} ({why})" for name, why in sorted(blockers.items())])
         advice = "to go on without evidence, run `federation rollout promote`"
-        _say(state, f"{wave.name}: waiting for {members}; {advice}")
+        _set_message(state, f"{wave.name}: waiting for {members}; {advice}")
         return None
 
-    state.soaking_since = state.soaking_since or _spell(now)
+    state.soaking_since = state.soaking_since or _timestamp(now)
     soaked_at = datetime.fromisoformat(state.soaking_since) + _duration(wave.soak)
     if wave.members and not wave.skipped and now < soaked_at:
-        _say(state, f"{wave.name}: soaking")
+        _set_message(state, f"{wave.name}: soaking")
         return soaked_at
-    state.wave, state.progressed_at, state.soaking_since = state.wave + 1, _spell(now), ""
+    state.wave, state.progressed_at, state.soaking_since = state.wave + 1, _timestamp(now), ""
     if state.wave < len(state.waves):
-        return _step(state, rollout, facts, now)
+        return _step(state, rollout, inputs, now)
     _end(state, Phase.COMPLETE, "")
     return None
 
@@ -221,18 +221,18 @@ def _updated(state: RolloutStatus) -> set[str]:
     return {name for name, revision in state.members.items() if revision == state.target}
 
 
-def _absent(state: RolloutStatus, facts: RolloutInput) -> dict[str, str]:
+def _absent_members(state: RolloutStatus, inputs: RolloutInput) -> dict[str, str]:
     """The current wave's members that can prove nothing as things are, and why."""
     wave, absent = state.waves[state.wave], {}
     for name, identity in {} if wave.skipped else wave.members.items():
-        site = facts.clusters.get(name)
-        if site is None:
+        cluster = inputs.clusters.get(name)
+        if cluster is None:
             absent[name] = "unjoined"
-        elif site.identity != identity:
-            absent[name] = "now another cluster" if site.identity else "not identified"
-        elif name not in facts.health:
-            absent[name] = "drained" if site.draining else "deselected"
-        elif name in facts.paused_members:
+        elif cluster.identity != identity:
+            absent[name] = "now another cluster" if cluster.identity else "not identified"
+        elif name not in inputs.health:
+            absent[name] = "drained" if cluster.draining else "deselected"
+        elif name in inputs.paused_members:
             absent[name] = "paused"
     return absent
 
@@ -241,12 +241,12 @@ def _wait_for_readiness(
     state: RolloutStatus, rollout: Rollout, unready: list[str], now: datetime
 ) -> datetime | None:
     wave = state.waves[state.wave]
-    state.progressed_at, state.soaking_since = state.progressed_at or _spell(now), ""
+    state.progressed_at, state.soaking_since = state.progressed_at or _timestamp(now), ""
     limit = datetime.fromisoformat(state.progressed_at) + _duration(wave.deadline)
     if now >= limit:
         _fail(state, rollout, f"not ready within the deadline in {some_of(unready)}")
         return None
-    _say(state, f"{wave.name}: waiting for {some_of(unready)}")
+    _set_message(state, f"{wave.name}: waiting for {some_of(unready)}")
     return limit
 
 
@@ -266,7 +266,7 @@ def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
         if state.target != state.revision:
             message = f"revision {state.revision} is undone; members run revision {state.target}"
     state.phase, state.progressed_at, state.soaking_since = phase, "", ""
-    _say(state, message)
+    _set_message(state, message)
     if phase is not Phase.HALTED:
         state.members = {}
     for entry in state.history:
@@ -274,19 +274,19 @@ def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
             entry.result = phase
 
 
-def _say(state: RolloutStatus, message: str) -> None:
+def _set_message(state: RolloutStatus, message: str) -> None:
     state.message = "; ".join(filter(None, [message, some_of(skips(state))]))
 
 
 def _trim_history(state: RolloutStatus, limit: int) -> None:
     in_use = {state.revision, state.target, state.stable, *state.members.values()}
-    recent = state.history[-min(max(limit, 1), _LONGEST_HISTORY) :]
+    recent = state.history[-min(max(limit, 1), _MAX_HISTORY) :]
     state.history = [e for e in state.history if e in recent or e.revision in in_use]
 
 
 def _duration(text: str) -> timedelta:
-    return timedelta(seconds=min(seconds(text), _LONGEST_SECONDS))
+    return timedelta(seconds=min(seconds(text), _MAX_SECONDS))
 
 
-def _spell(moment: datetime) -> str:
+def _timestamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

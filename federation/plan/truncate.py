@@ -4,13 +4,13 @@ from bisect import bisect
 
 import msgspec
 
-_NAMED = 5
+_MAX_NAMES = 5
 LONGEST_MESSAGE = 1024
 
 
 def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
 
 
 def stored_size(value: object) -> int:

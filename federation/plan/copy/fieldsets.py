@@ -23,7 +23,7 @@ class Document:
     def __init__(self, root: Any = None) -> None:
         self.root = root
         self._positions: dict[tuple[int, str], int | None] = {}
-        self._indexes: dict[tuple[int, tuple[str, ...] | None], _Index] = {}
+        self._indexes: dict[tuple[int, tuple[str, ...] | None], _ListIndex] = {}
 
     def names(self, path: Path) -> bool:
         """Whether there is a value at this path."""
@@ -47,12 +47,12 @@ class Document:
             key = msgspec.json.decode(step[2:])
             fields = tuple(key) if step.startswith("k:") else None
             if (id(entries), fields) not in self._indexes:
-                self._indexes[id(entries), fields] = _Index(entries, fields)
+                self._indexes[id(entries), fields] = _ListIndex(entries, fields)
             self._positions[id(entries), step] = self._indexes[id(entries), fields].find(key)
         return self._positions[id(entries), step]
 
 
-class _Index:
+class _ListIndex:
     """The entries of one list by these key fields, or without any, by their whole value."""
 
     def __init__(self, entries: list[Any], fields: tuple[str, ...] | None) -> None:
@@ -66,22 +66,22 @@ class _Index:
 
     def find(self, key: Any) -> int | None:
         """Of the entries that fit, the first of those that have the most key fields."""
-        fitting = [
+        matches = [
             (-len(present or ()), position)
             for present, positions in self._groups.items()
             if (position := positions.get(_key(key, present))) is not None
         ]
-        return min(fitting)[1] if fitting else None
+        return min(matches)[1] if matches else None
 
 
 def _key(entry: Any, fields: tuple[str, ...] | None) -> Hashable:
-    return _frozen(entry if fields is None else [entry[name] for name in fields])
+    return _hashable(entry if fields is None else [entry[name] for name in fields])
 
 
-def _frozen(value: Any) -> Hashable:
+def _hashable(value: Any) -> Hashable:
     if isinstance(value, dict):
-        return frozenset(zip(value, map(_frozen, value.values()), strict=True))
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        return frozenset(zip(value, map(_hashable, value.values()), strict=True))
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def paths(tree: Json) -> Iterator[Path]:
@@ -186,10 +186,10 @@ def parents(members: Iterable[Path]) -> set[Path]:
 
 def spell(path: Path) -> str:
     """As people write it: `.spec.containers[name=web].image`."""
-    return "".join(map(_spell_step, path))
+    return "".join(map(_format_step, path))
 
 
-def _spell_step(step: str) -> str:
+def _format_step(step: str) -> str:
     if step.startswith("k:"):
         return f"[{','.join(f'{k}={v}' for k, v in msgspec.json.decode(step[2:]).items())}]"
     return f".{step[2:]}" if step.startswith("f:") else "[]"

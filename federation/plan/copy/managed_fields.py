@@ -12,7 +12,7 @@ KEEPER = f"{FIELD_MANAGER}-kept"
 """Owns what must outlive its writer's entry without being ours to prune."""
 PATCHER = f"{FIELD_MANAGER}-patch"
 """Owns the values that we have patched. They are ours, but an apply cannot prune them."""
-_FOLDED = "ancient-changes"
+_ANCIENT = "ancient-changes"
 """A server keeps ten entries for updates, and merges older ones into this, our patches' too."""
 _OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
 
@@ -21,7 +21,7 @@ _POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
 STAMP_FIELD: Path = ("f:metadata", "f:annotations", f"f:{STAMP}")
 _CA_BUNDLE = "f:caBundle"
 # What a member fills in, even where it does so with kubectl or has lost track of who did.
-_KEPT: set[Path] = {
+_SET_BY_MEMBER: set[Path] = {
     REPLICAS,
     (*_POD_METADATA, "f:annotations", "f:kubectl.kubernetes.io/restartedAt"),
     ("f:spec", "f:volumeName"),
@@ -62,10 +62,10 @@ class Manager(Wire, gc=False):
         return (self.manager, self.operation) in _OURS and not self.subresource
 
     @property
-    def is_editor(self) -> bool:
+    def is_user_tool(self) -> bool:
         """A person's tool, whose changes to the body the template overrules."""
-        by_hand = self.manager.lower().startswith(("kubectl", "helm"))
-        return by_hand and not self.subresource and self.manager not in _MEMBER_CONTROLLERS
+        is_tool = self.manager.lower().startswith(("kubectl", "helm"))
+        return is_tool and not self.subresource and self.manager not in _MEMBER_CONTROLLERS
 
     def tree(self) -> Json:
         tree: Json = msgspec.json.decode(self.fields_v1)
@@ -80,9 +80,9 @@ def added(managers: list[Manager]) -> dict[Path, str]:
     return {
         path: manager.manager
         for manager in managers
-        if manager.is_editor
+        if manager.is_user_tool
         for path in fieldsets.leaves(manager.tree())
-        if _in_body(path) and not _is_the_members(path)
+        if _in_body(path) and not _is_set_by_member(path)
     }
 
 
@@ -105,36 +105,36 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     Returns None if they are right as they stand.
     """
     template, before = Document(wanted), our_paths(managers)
-    overruled = _authors(managers, template) if adopting or not before else []
-    overruled += [
-        manager for manager in managers if manager.is_editor or manager.manager == _FOLDED
+    superseded = _previous_owners(managers, template) if adopting or not before else []
+    superseded += [
+        manager for manager in managers if manager.is_user_tool or manager.manager == _ANCIENT
     ]
     defaults = _obsolete_defaults(wanted)
     taken, kept, result = before | defaults, set(), []
     for manager in managers:
         if manager.manager == KEEPER:
             kept |= manager.paths()
-        elif manager in overruled:
-            owned, moving = manager.paths(), _moving(manager, template)
-            taken |= moving
-            if owned - moving:
-                result.append(_owning(manager, owned - moving))
+        elif manager in superseded:
+            owned, to_take = manager.paths(), _takeable(manager, template)
+            taken |= to_take
+            if owned - to_take:
+                result.append(_with_paths(manager, owned - to_take))
         elif not manager.is_ours:
             result.append(manager)
-    unnamed = {path for path in taken if _outlives_its_writer(path, template)}
+    to_keep = {path for path in taken if _must_keep(path, template)}
     # A restart stamp that our own template once set goes when the template drops it.
-    unnamed -= before - {REPLICAS}
-    stranded = drops_patched_field(patched_paths(managers), wanted)
-    moved = any(_moving(manager, template) for manager in overruled)
-    if not (unnamed or defaults or stranded or moved):
+    to_keep -= before - {REPLICAS}
+    drops_patched = drops_patched_field(patched_paths(managers), wanted)
+    takes_any = any(_takeable(manager, template) for manager in superseded)
+    if not (to_keep or defaults or drops_patched or takes_any):
         return None
     # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
     # apply never follows.
     taken.discard(STAMP_FIELD)
-    for name, owned in (FIELD_MANAGER, taken - unnamed), (KEEPER, kept | unnamed):
+    for name, owned in (FIELD_MANAGER, taken - to_keep), (KEEPER, kept | to_keep):
         if owned:
             entry = Manager(name, "Apply", wanted["apiVersion"], fields_type="FieldsV1")
-            result.append(_owning(entry, owned))
+            result.append(_with_paths(entry, owned))
     return result
 
 
@@ -153,37 +153,37 @@ def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
 def has_folded(managers: list[Manager], wanted: Json) -> bool:
     """Whether a field of the template is in the merged entry, where we could not prune it."""
     template = Document(wanted)
-    return any(_moving(manager, template) for manager in managers if manager.manager == _FOLDED)
+    return any(_takeable(manager, template) for manager in managers if manager.manager == _ANCIENT)
 
 
-def _authors(managers: list[Manager], template: Document) -> list[Manager]:
+def _previous_owners(managers: list[Manager], template: Document) -> list[Manager]:
     """Who wrote the object before us, as opposed to the controllers that have added to it."""
-    bystanders = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
+    excluded = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
     writers = [manager for manager in managers if not manager.subresource]
 
-    def wrote_what_we_write(manager: Manager) -> bool:
+    def owns_template_field(manager: Manager) -> bool:
         owned = fieldsets.leaves(manager.tree()) | {p for p in manager.paths() if len(p) == 1}
         return any(
-            _moves(path, template) and template.names(path) and not _is_the_members(path)
+            _can_take(path, template) and template.names(path) and not _is_set_by_member(path)
             for path in owned
         )
 
-    candidates = [manager for manager in writers if manager.manager not in bystanders]
-    authors = [m for m in candidates if m.is_editor or wrote_what_we_write(m)]
-    if authors or any(manager.is_ours for manager in managers):
-        return authors
+    candidates = [manager for manager in writers if manager.manager not in excluded]
+    owners = [m for m in candidates if m.is_user_tool or owns_template_field(m)]
+    if owners or any(manager.is_ours for manager in managers):
+        return owners
     oldest = sorted(writers, key=lambda manager: manager.time or "")[:1]
     return [manager for manager in oldest if manager in candidates]
 
 
-def _is_the_members(path: Path) -> bool:
+def _is_set_by_member(path: Path) -> bool:
     """A ServiceAccount's `secrets` count with all their entries."""
-    return path in _KEPT or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
+    return path in _SET_BY_MEMBER or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
 
 
-def _outlives_its_writer(path: Path, template: Document) -> bool:
+def _must_keep(path: Path, template: Document) -> bool:
     generated = template.root["kind"] == "Job" and path in _GENERATED_FOR_JOBS
-    if not (generated or _is_the_members(path)) or template.names(path):
+    if not (generated or _is_set_by_member(path)) or template.names(path):
         return False
     return path[-1] != _CA_BUNDLE or template.names(path[:-1])
 
@@ -198,14 +198,14 @@ def _obsolete_defaults(wanted: Json) -> set[Path]:
     }
 
 
-def _moving(manager: Manager, template: Document) -> set[Path]:
-    moving = {path for path in manager.paths() if _moves(path, template)}
-    if manager.manager == _FOLDED:
-        return {path for path in moving if template.names(path)}
-    return moving
+def _takeable(manager: Manager, template: Document) -> set[Path]:
+    to_take = {path for path in manager.paths() if _can_take(path, template)}
+    if manager.manager == _ANCIENT:
+        return {path for path in to_take if template.names(path)}
+    return to_take
 
 
-def _moves(path: Path, template: Document) -> bool:
+def _can_take(path: Path, template: Document) -> bool:
     """Of metadata, only the labels and annotations that the template names become ours."""
     is_entry = len(path) == 3 and path[1] in ("f:labels", "f:annotations")
     return _in_body(path) or (is_entry and template.names(path))
@@ -215,6 +215,6 @@ def _in_body(path: Path) -> bool:
     return bool(path) and path[0] not in ("f:metadata", "f:status", "f:apiVersion", "f:kind")
 
 
-def _owning(manager: Manager, owned: set[Path]) -> Manager:
+def _with_paths(manager: Manager, owned: set[Path]) -> Manager:
     fields = Raw(msgspec.json.encode(fieldsets.tree_of(owned)))
     return msgspec.structs.replace(manager, fields_v1=fields)

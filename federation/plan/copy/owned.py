@@ -25,7 +25,7 @@ class OwnedFields(msgspec.Struct, frozen=True, weakref=True):
 
     def tree(self) -> Json:
         """Shared, so not to be changed."""
-        return _united(self.entries)
+        return _union(self.entries)
 
     def needs_takeover(self, write: Write) -> bool:
         """Whether a plain apply would reset the replicas, or leave behind a field that it drops."""
@@ -34,21 +34,21 @@ class OwnedFields(msgspec.Struct, frozen=True, weakref=True):
         return bool(self.patched) and drops_patched_field(self.patched, write.document())
 
 
-_known = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], OwnedFields]()
+_cache = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], OwnedFields]()
 
 
 def owned_in(managers: list[Manager]) -> OwnedFields:
     ours = [manager for manager in managers if manager.is_ours]
     key = tuple([(manager.manager, bytes(manager.fields_v1)) for manager in ours])
-    if (owned := _known.get(key)) is None:
+    if (owned := _cache.get(key)) is None:
         entries = tuple(fields for _, fields in key)
-        replicas = REPLICAS[1] in _united(entries).get(REPLICAS[0], {})
-        owned = _known[key] = OwnedFields(entries, patched_paths(ours), replicas)
+        replicas = REPLICAS[1] in _union(entries).get(REPLICAS[0], {})
+        owned = _cache[key] = OwnedFields(entries, patched_paths(ours), replicas)
     return owned
 
 
 @functools.lru_cache(maxsize=64)
-def _united(entries: tuple[bytes, ...]) -> Json:
+def _union(entries: tuple[bytes, ...]) -> Json:
     trees: list[Json] = [msgspec.json.decode(entry) for entry in entries]
     if len(trees) == 1:
         return trees[0]

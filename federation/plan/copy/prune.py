@@ -16,12 +16,12 @@ def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
     theirs |= {path for path in fieldsets.parents(theirs) if path and path[-1][0] == "f"}
     template, document = Document(wanted), Document(merged)
     # All places are found before any is removed, since a removal shifts the entries of a list.
-    doomed: dict[int, tuple[Any, set[Any]]] = {}
+    removals: dict[int, tuple[Any, set[Any]]] = {}
     for path in ours - theirs:
         if document.names(path) and not template.names(path):
-            holder, step = document.at(path[:-1]), path[-1]
-            place = step[2:] if isinstance(holder, dict) else document.position(holder, step)
-            doomed.setdefault(id(holder), (holder, set()))[1].add(place)
-    for holder, places in doomed.values():
-        for place in sorted(places, reverse=True):
-            del holder[place]
+            parent, step = document.at(path[:-1]), path[-1]
+            key = step[2:] if isinstance(parent, dict) else document.position(parent, step)
+            removals.setdefault(id(parent), (parent, set()))[1].add(key)
+    for parent, keys in removals.values():
+        for key in sorted(keys, reverse=True):
+            del parent[key]

@@ -34,21 +34,21 @@ class _Object:
     def condition(self, type_: str) -> Json:
         return next((entry for entry in self.conditions if entry.get("type") == type_), {})
 
-    def is_behind(self, generation: int) -> bool:
+    def is_stale(self, generation: int) -> bool:
         """A controller may name the generation in the status, or in each condition."""
 
-        def behind(part: Json) -> bool:
+        def stale(part: Json) -> bool:
             return part.get("observedGeneration", generation) not in (generation, str(generation))
 
-        dated = [entry for entry in self.conditions if "observedGeneration" in entry]
+        versioned = [entry for entry in self.conditions if "observedGeneration" in entry]
         decisive = [self.status, self.condition("Ready")]
-        decisive += [self.condition("Stalled")] * self.holds("Stalled")
-        return any(map(behind, decisive)) or (bool(dated) and all(map(behind, dated)))
+        decisive += [self.condition("Stalled")] * self.is_true("Stalled")
+        return any(map(stale, decisive)) or (bool(versioned) and all(map(stale, versioned)))
 
-    def holds(self, type_: str) -> bool:
+    def is_true(self, type_: str) -> bool:
         return self.condition(type_).get("status") == "True"
 
-    def counts(self, wanted: int, *fields: str) -> bool:
+    def counts_equal(self, wanted: int, *fields: str) -> bool:
         observed = "observedGeneration" in self.status
         return observed and all(self.status.get(field, 0) == wanted for field in fields)
 
@@ -70,18 +70,18 @@ def health_of(
     api_version: str, kind: str, generation: int, spec: Raw, status: Raw
 ) -> Health | None:
     """None for a kind that we have no rule for, while it has no status."""
-    found = _Object(spec, status)
-    if found.is_behind(generation):
+    obj = _Object(spec, status)
+    if obj.is_stale(generation):
         return Health.PROGRESSING
-    if found.holds("Stalled"):
+    if obj.is_true("Stalled"):
         return Health.FAILED
-    if found.holds("Reconciling"):
+    if obj.is_true("Reconciling"):
         return Health.PROGRESSING
     if rule := _RULES.get((api_version.rpartition("/")[0], kind)):
-        return rule(found)
-    if not found.status:
+        return rule(obj)
+    if not obj.status:
         return None
-    return _ready_if(found.condition("Ready").get("status", "True") == "True")
+    return _ready_if(obj.condition("Ready").get("status", "True") == "True")
 
 
 def failure_counts_from(spec: Raw, status: Raw, written_at: str) -> float:
@@ -90,14 +90,14 @@ def failure_counts_from(spec: Raw, status: Raw, written_at: str) -> float:
     The Deployment controller reports a new generation with the old ProgressDeadlineExceeded until
     it sees progress. A failure from before our write counts once the deadline has passed again.
     """
-    found = _Object(spec, status)
-    condition = found.condition("Progressing")
+    obj = _Object(spec, status)
+    condition = obj.condition("Progressing")
     if condition.get("reason") != _DEADLINE_EXCEEDED:
         return 0
     try:
         written = datetime.fromisoformat(written_at).timestamp()
         failed = datetime.fromisoformat(condition["lastUpdateTime"]).timestamp()
-        return written + int(found.spec["progressDeadlineSeconds"]) if failed <= written else 0
+        return written + int(obj.spec["progressDeadlineSeconds"]) if failed <= written else 0
     except (KeyError, TypeError, ValueError, OverflowError):
         return 0
 
@@ -106,54 +106,54 @@ def _ready_if(ready: bool, failed: bool = False) -> Health:
     return Health.FAILED if failed else Health.READY if ready else Health.PROGRESSING
 
 
-def _deployment(found: _Object) -> Health:
+def _deployment(obj: _Object) -> Health:
     fields = "replicas", "updatedReplicas", "readyReplicas", "availableReplicas"
-    stuck = found.condition("Progressing").get("reason") == _DEADLINE_EXCEEDED
-    available = found.condition("Available").get("status") != "False"
-    return _ready_if(available and found.counts(found.replicas, *fields), failed=stuck)
+    stuck = obj.condition("Progressing").get("reason") == _DEADLINE_EXCEEDED
+    available = obj.condition("Available").get("status") != "False"
+    return _ready_if(available and obj.counts_equal(obj.replicas, *fields), failed=stuck)
 
 
-def _replica_set(found: _Object) -> Health:
-    counted = found.counts(found.replicas, "replicas", "readyReplicas", "availableReplicas")
-    return _ready_if(counted and not found.holds("ReplicaFailure"))
+def _replica_set(obj: _Object) -> Health:
+    counted = obj.counts_equal(obj.replicas, "replicas", "readyReplicas", "availableReplicas")
+    return _ready_if(counted and not obj.is_true("ReplicaFailure"))
 
 
-def _stateful_set(found: _Object) -> Health:
-    strategy = found.spec.get("updateStrategy", {})
+def _stateful_set(obj: _Object) -> Health:
+    strategy = obj.spec.get("updateStrategy", {})
     partition = strategy.get("rollingUpdate", {}).get("partition", 0)
-    to_update = 0 if strategy.get("type") == "OnDelete" else found.replicas - partition
-    updated = found.status.get("updatedReplicas", 0) >= to_update
-    return _ready_if(updated and found.counts(found.replicas, "replicas", "readyReplicas"))
+    to_update = 0 if strategy.get("type") == "OnDelete" else obj.replicas - partition
+    updated = obj.status.get("updatedReplicas", 0) >= to_update
+    return _ready_if(updated and obj.counts_equal(obj.replicas, "replicas", "readyReplicas"))
 
 
-def _daemon_set(found: _Object) -> Health:
+def _daemon_set(obj: _Object) -> Health:
     fields = ["currentNumberScheduled", "numberAvailable", "numberReady"]
-    if found.spec.get("updateStrategy", {}).get("type") != "OnDelete":
+    if obj.spec.get("updateStrategy", {}).get("type") != "OnDelete":
         fields.append("updatedNumberScheduled")
-    return _ready_if(found.counts(found.status.get("desiredNumberScheduled", 0), *fields))
+    return _ready_if(obj.counts_equal(obj.status.get("desiredNumberScheduled", 0), *fields))
 
 
-def _pod(found: _Object) -> Health:
-    phase = found.status.get("phase")
+def _pod(obj: _Object) -> Health:
+    phase = obj.status.get("phase")
     crashing = any(
         container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff"
         for field in ("initContainerStatuses", "containerStatuses")
-        for container in found.status.get(field, ())
+        for container in obj.status.get(field, ())
     )
-    return _ready_if(phase == "Succeeded" or found.holds("Ready"), phase == "Failed" or crashing)
+    return _ready_if(phase == "Succeeded" or obj.is_true("Ready"), phase == "Failed" or crashing)
 
 
-def _job(found: _Object) -> Health:
-    suspended = bool(found.spec.get("suspend")) and found.holds("Suspended")
-    started = "startTime" in found.status or found.holds("Complete")
-    return _ready_if(started or suspended, found.holds("Failed") or found.holds("FailureTarget"))
+def _job(obj: _Object) -> Health:
+    suspended = bool(obj.spec.get("suspend")) and obj.is_true("Suspended")
+    started = "startTime" in obj.status or obj.is_true("Complete")
+    return _ready_if(started or suspended, obj.is_true("Failed") or obj.is_true("FailureTarget"))
 
 
-def _definition(found: _Object) -> Health:
-    established = found.condition("Established")
+def _crd(obj: _Object) -> Health:
+    established = obj.condition("Established")
     refused = established.get("status") == "False" and established.get("reason") != "Installing"
-    misnamed = found.condition("NamesAccepted").get("status") == "False"
-    return _ready_if(found.holds("Established"), failed=refused or misnamed)
+    misnamed = obj.condition("NamesAccepted").get("status") == "False"
+    return _ready_if(obj.is_true("Established"), failed=refused or misnamed)
 
 
 _RULES: dict[tuple[str, str], Callable[[_Object], Health]] = {
@@ -162,8 +162,8 @@ _RULES: dict[tuple[str, str], Callable[[_Object], Health]] = {
     ("apps", "StatefulSet"): _stateful_set,
     ("apps", "DaemonSet"): _daemon_set,
     ("", "Pod"): _pod,
-    ("", "PersistentVolumeClaim"): lambda found: _ready_if(found.status.get("phase") == "Bound"),
+    ("", "PersistentVolumeClaim"): lambda obj: _ready_if(obj.status.get("phase") == "Bound"),
     ("", "ReplicationController"): _replica_set,
     ("batch", "Job"): _job,
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): _definition,
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): _crd,
 }

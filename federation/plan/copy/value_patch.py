@@ -12,15 +12,15 @@ from msgspec import Raw
 from federation.objects import Json
 
 # A server omits many such values, and what it omits only an apply can own.
-_BLANKS = b'""', b"0", b"0.0", b"false", b"null", b"[]", b"{}"
+_ZERO_VALUES = b'""', b"0", b"0.0", b"false", b"null", b"[]", b"{}"
 # Each operation spells out its whole path, so a patch can be far larger than the object.
-_ALL_PATHS = 100_000
+_MAX_TOTAL_PATH_LENGTH = 100_000
 
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _entries = msgspec.json.Decoder(list[Raw]).decode
 
 
-class _Reshaped(Exception):
+class _NeedsApply(Exception):
     pass
 
 
@@ -31,41 +31,41 @@ def value_patch(old: bytes, new: bytes, owned: Json) -> list[Json] | None:
         for operation in _changes(Raw(old), Raw(new), owned, ""):
             patch.append(operation)
             size += len(operation["path"])
-            if size > _ALL_PATHS:
+            if size > _MAX_TOTAL_PATH_LENGTH:
                 return None
-    except (_Reshaped, msgspec.ValidationError):
+    except (_NeedsApply, msgspec.ValidationError):
         return None
     return patch
 
 
-def _changes(old: Raw, new: Raw, owned: Json | None, at: str) -> Iterator[Json]:
+def _changes(old: Raw, new: Raw, owned: Json | None, path: str) -> Iterator[Json]:
     if owned is None:
-        raise _Reshaped
+        raise _NeedsApply
     step = next((step for step in owned if step != "."), "")
     if step.startswith("f:"):
-        yield from _in_map(_fields(old), _fields(new), owned, at)
+        yield from _in_map(_fields(old), _fields(new), owned, path)
     elif step.startswith("k:"):
-        yield from _in_list(_entries(old), _entries(new), owned, list(_fields(step[2:])), at)
+        yield from _in_list(_entries(old), _entries(new), owned, list(_fields(step[2:])), path)
     # A map or a list that was empty only looks as if it were owned whole.
-    elif owned or bytes(old) in (b"{}", b"[]") or bytes(new) in _BLANKS:
-        raise _Reshaped
+    elif owned or bytes(old) in (b"{}", b"[]") or bytes(new) in _ZERO_VALUES:
+        raise _NeedsApply
     else:
-        yield {"op": "add", "path": at, "value": new.copy()}
+        yield {"op": "add", "path": path, "value": new.copy()}
 
 
-def _in_map(old: dict[str, Raw], new: dict[str, Raw], owned: Json, at: str) -> Iterator[Json]:
+def _in_map(old: dict[str, Raw], new: dict[str, Raw], owned: Json, path: str) -> Iterator[Json]:
     if old.keys() != new.keys():
-        raise _Reshaped
+        raise _NeedsApply
     for name, value in new.items():
         if value != old[name]:
-            yield from _changes(old[name], value, owned.get(f"f:{name}"), _below(at, name))
+            yield from _changes(old[name], value, owned.get(f"f:{name}"), _join(path, name))
 
 
 def _in_list(
-    old: list[Raw], new: list[Raw], owned: Json, keys: list[str], at: str
+    old: list[Raw], new: list[Raw], owned: Json, keys: list[str], path: str
 ) -> Iterator[Json]:
     if len(old) != len(new):
-        raise _Reshaped
+        raise _NeedsApply
     for index, (before, after) in enumerate(zip(old, new, strict=True)):
         if before == after:
             continue
@@ -73,12 +73,12 @@ def _in_list(
         key = {name: now[name] for name in keys if name in now and now[name] == was.get(name)}
         entry = owned.get(f"k:{msgspec.json.encode(key).decode()}")
         if entry is None or len(key) < len(keys):
-            raise _Reshaped
+            raise _NeedsApply
         # A webhook may have put an entry of its own in this place.
         for name, value in key.items():
-            yield {"op": "test", "path": _below(f"{at}/{index}", name), "value": value.copy()}
-        yield from _in_map(was, now, entry, f"{at}/{index}")
+            yield {"op": "test", "path": _join(f"{path}/{index}", name), "value": value.copy()}
+        yield from _in_map(was, now, entry, f"{path}/{index}")
 
 
-def _below(at: str, name: str) -> str:
-    return f"{at}/{name.replace('~', '~0').replace('/', '~1')}"
+def _join(path: str, name: str) -> str:
+    return f"{path}/{name.replace('~', '~0').replace('/', '~1')}"

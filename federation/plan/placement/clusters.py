@@ -30,25 +30,25 @@ def cluster_infos(members: Iterable[ProbedCluster]) -> Clusters:
         metadata = member.cluster.metadata
         return member.ready is False, metadata.creation_timestamp or "", metadata.name
 
-    sites: dict[str, ClusterInfo] = {}
-    serving: dict[tuple[str, str], str] = {}
+    infos: dict[str, ClusterInfo] = {}
+    primaries: dict[tuple[str, str], str] = {}
     for member in sorted(members, key=precedence):
         metadata = member.cluster.metadata
         namespace = metadata.annotations.get(markers.ONLY_NAMESPACE, "")
-        cluster = member.identity or member.cluster.spec.api_endpoint, namespace
-        lane = serving.setdefault(cluster, metadata.name)
-        sites[metadata.name] = ClusterInfo(
+        key = member.identity or member.cluster.spec.api_endpoint, namespace
+        primary = primaries.setdefault(key, metadata.name)
+        infos[metadata.name] = ClusterInfo(
             metadata.name,
             metadata.labels,
-            same_as="" if lane == metadata.name else lane,
+            same_as="" if primary == metadata.name else primary,
             identified=bool(member.identity) or member.ready is not None,
             draining=metadata.annotations.get(markers.DRAIN) == "true",
             namespace=namespace,
             identity=member.identity,
         )
-    return sites
+    return infos
 
 
-def paused_members(sites: Clusters, clusters: Iterable[Cluster]) -> frozenset[str]:
+def paused_members(infos: Clusters, clusters: Iterable[Cluster]) -> frozenset[str]:
     paused = (c for c in clusters if markers.is_set(c.metadata.annotations, markers.PAUSED))
-    return frozenset(sites[cluster.metadata.name].served_as for cluster in paused)
+    return frozenset(infos[cluster.metadata.name].served_as for cluster in paused)

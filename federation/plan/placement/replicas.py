@@ -21,11 +21,11 @@ class Running:
 
     @property
     def effective(self) -> int:
-        return _least(self.replicas, self.capacity)
+        return _capped(self.replicas, self.capacity)
 
 
 @dataclass
-class _Share:
+class _Allocation:
     preference: ClusterPreference
     running: Running
     planned: int = 0
@@ -43,14 +43,14 @@ def distribute(
     asked for its own share, since only another write will show that it has recovered.
     """
     total = max(spec.total_replicas - elsewhere, 0)
-    counts = _share_out(spec, key, members, total)
+    counts = _allocate(spec, key, members, total)
     left = min(total, sum(counts.values()))
-    stuck = {name: each for name, each in members.items() if each.frozen or each.refusing}
-    writable = {name: each for name, each in members.items() if name not in stuck}
-    left = max(left - sum(each.effective for each in stuck.values()), 0)
-    if any(counts[name] != each.replicas for name, each in stuck.items()):
-        counts |= _share_out(spec, key, writable, left)
-        counts |= {name: each.replicas for name, each in stuck.items() if each.frozen}
+    unwritable = {name: each for name, each in members.items() if each.frozen or each.refusing}
+    writable = {name: each for name, each in members.items() if name not in unwritable}
+    left = max(left - sum(each.effective for each in unwritable.values()), 0)
+    if any(counts[name] != each.replicas for name, each in unwritable.items()):
+        counts |= _allocate(spec, key, writable, left)
+        counts |= {name: each.replicas for name, each in unwritable.items() if each.frozen}
 
     # A member gives up replicas only when another's copy has taken them on.
     left -= sum(min(counts[name], each.effective) for name, each in writable.items())
@@ -61,60 +61,60 @@ def distribute(
     return counts
 
 
-def _share_out(
+def _allocate(
     spec: PreferenceSpec, key: Key, members: Mapping[str, Running], total: int
 ) -> dict[str, int]:
     """A member that is out of room is also given what it could not take, to keep it trying."""
     preferences = spec.clusters or {"*": ClusterPreference(weight=1)}
-    shares = {
-        name: _Share(preference, running)
+    allocs = {
+        name: _Allocation(preference, running)
         for name, running in members.items()
         if (preference := preferences.get(name, preferences.get("*"))) is not None
     }
-    order = sorted(shares, key=lambda n: (-shares[n].preference.weight, _fnv1(n + "/".join(key))))
-    ordered = [shares[name] for name in order]
+    order = sorted(allocs, key=lambda n: (-allocs[n].preference.weight, _fnv1(n + "/".join(key))))
+    ordered = [allocs[name] for name in order]
 
     left = total
-    for share in ordered:
-        share.planned = _least(share.preference.min_replicas, left, share.running.capacity)
-        left -= share.planned
-    for share in [] if spec.rebalance else ordered:
-        running = share.running
-        keep = _least(running.current, share.preference.max_replicas, running.capacity)
-        share.kept = max(0, min(keep - share.planned, left))
-        share.planned += share.kept
-        left -= share.kept
+    for alloc in ordered:
+        alloc.planned = _capped(alloc.preference.min_replicas, left, alloc.running.capacity)
+        left -= alloc.planned
+    for alloc in [] if spec.rebalance else ordered:
+        running = alloc.running
+        keep = _capped(running.current, alloc.preference.max_replicas, running.capacity)
+        alloc.kept = max(0, min(keep - alloc.planned, left))
+        alloc.planned += alloc.kept
+        left -= alloc.kept
     left = _by_weight(ordered, left)
 
     counts = dict.fromkeys(members, 0)
-    for name, share in shares.items():
-        counts[name] = share.planned + _least(share.overflow, None if spec.rebalance else left)
+    for name, alloc in allocs.items():
+        counts[name] = alloc.planned + _capped(alloc.overflow, None if spec.rebalance else left)
     return counts
 
 
-def _by_weight(active: list[_Share], left: int) -> int:
+def _by_weight(active: list[_Allocation], left: int) -> int:
     moved = True
-    while moved and left > 0 and (weights := sum(share.preference.weight for share in active)):
+    while moved and left > 0 and (weights := sum(alloc.preference.weight for alloc in active)):
         pool, moved, unfilled = left, False, []
-        for share in active:
-            due = min(-(-pool * share.preference.weight // weights), left)
-            prepaid = min(due, share.kept)
-            share.kept -= prepaid
-            wanted = share.planned + due - prepaid
-            allowed = _least(wanted, share.preference.max_replicas)
-            granted = _least(allowed, share.running.capacity)
+        for alloc in active:
+            due = min(-(-pool * alloc.preference.weight // weights), left)
+            from_kept = min(due, alloc.kept)
+            alloc.kept -= from_kept
+            wanted = alloc.planned + due - from_kept
+            allowed = _capped(wanted, alloc.preference.max_replicas)
+            granted = _capped(allowed, alloc.running.capacity)
             if granted < allowed:
-                share.overflow = allowed - granted
+                alloc.overflow = allowed - granted
             if granted == wanted:
-                unfilled.append(share)
-            moved |= prepaid > 0 or granted > share.planned
-            left -= granted - share.planned
-            share.planned = granted
+                unfilled.append(alloc)
+            moved |= from_kept > 0 or granted > alloc.planned
+            left -= granted - alloc.planned
+            alloc.planned = granted
         active = unfilled
     return left
 
 
-def _least(count: int, *limits: int | None) -> int:
+def _capped(count: int, *limits: int | None) -> int:
     return min([count, *(limit for limit in limits if limit is not None)])
 
 

@@ -21,12 +21,12 @@ _REPLICAS = "/spec/replicas"
 
 def replicas_digest(spec: Spec) -> str:
     """Changes when the template or an override asks for another number of replicas."""
-    counts: list[object] = [_count_in(spec.template)]
+    counts: list[object] = [_replicas_in(spec.template)]
     for override in spec.overrides or ():
         operations = [op for op in override.cluster_overrides or () if op.path == _REPLICAS]
-        if operations or _count_in(override.merge) is not None:
+        if operations or _replicas_in(override.merge) is not None:
             target = override.cluster_name, override.cluster_selector
-            counts.append([target, operations, _count_in(override.merge)])
+            counts.append([target, operations, _replicas_in(override.merge)])
     return digest(msgspec.json.encode(counts, order="sorted"))
 
 
@@ -37,21 +37,21 @@ def runs_anywhere(spec: Spec, schedule: Schedule | None) -> bool:
     overrides = spec.overrides or ()
     operations = (op for override in overrides for op in override.cluster_overrides or ())
     return (
-        _count_in(spec.template) != 0
-        or any(_count_in(override.merge) for override in overrides)
+        _replicas_in(spec.template) != 0
+        or any(_replicas_in(override.merge) for override in overrides)
         or any(op.value for op in operations if op.path == _REPLICAS)
     )
 
 
-def left_over(schedule: Schedule, spec: Spec, resource: Federated) -> Schedule:
+def without_preference(schedule: Schedule, spec: Spec, resource: Federated) -> Schedule:
     """What lasts without the preference: the members, and their shares until a count is edited."""
     counts = replicas_digest(spec)
     if not schedule.replicas_digest:
         return replace(schedule, replicas_digest=counts)
     # A member on an earlier revision keeps its share until the edit reaches it.
     rollout = resource.read_status().rollout if resource.observed else None
-    everywhere = spec.rollout is None or (rollout and rollout.phase == Phase.COMPLETE)
-    if counts == schedule.replicas_digest or not everywhere:
+    rolled_out = spec.rollout is None or (rollout and rollout.phase == Phase.COMPLETE)
+    if counts == schedule.replicas_digest or not rolled_out:
         return schedule
     return replace(schedule, replicas={}, members=[*schedule.members, *schedule.replicas])
 
@@ -77,6 +77,6 @@ def _with_replicas(overrides: list[Override], replicas: dict[str, int]) -> list[
     return result
 
 
-def _count_in(body: Json | None) -> object:
+def _replicas_in(body: Json | None) -> object:
     spec = (body or {}).get("spec")
     return spec.get("replicas") if isinstance(spec, dict) else None

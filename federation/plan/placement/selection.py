@@ -36,15 +36,15 @@ class ClusterInfo(msgspec.Struct, frozen=True):
 Clusters = Mapping[str, ClusterInfo]
 
 
-def select(placement: Placement | None, sites: Clusters) -> set[str]:
+def select(placement: Placement | None, clusters: Clusters) -> set[str]:
     if placement is None:
         return set()
     if placement.clusters is not None:
-        return {cluster.name for cluster in placement.clusters if cluster.name in sites}
+        return {ref.name for ref in placement.clusters if ref.name in clusters}
     if placement.cluster_selector is None:
         return set()
     matches = matcher(placement.cluster_selector)
-    return {name for name, site in sites.items() if matches(site.labels)}
+    return {name for name, cluster in clusters.items() if matches(cluster.labels)}
 
 
 def requirements_of(selector: Selector) -> list[Requirement]:
@@ -57,10 +57,10 @@ def matcher(selector: Selector) -> Callable[[Mapping[str, str]], bool]:
     requirements = requirements_of(selector)
     for requirement in requirements:
         _validate(requirement)
-    return lambda labels: all(_holds(requirement, labels) for requirement in requirements)
+    return lambda labels: all(_is_met(requirement, labels) for requirement in requirements)
 
 
-def _holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
+def _is_met(requirement: Requirement, labels: Mapping[str, str]) -> bool:
     if requirement.values:
         return (labels.get(requirement.key) in requirement.values) == (requirement.operator == "In")
     return (requirement.key in labels) == (requirement.operator == "Exists")

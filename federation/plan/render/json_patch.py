@@ -17,9 +17,9 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 
 
 def apply_operation(
-    document: Json, operation: Operation, entering: Callable[[object], None] = lambda _: None
+    document: Json, operation: Operation, on_enter: Callable[[object], None] = lambda _: None
 ) -> None:
-    """Changes `document` in place. `entering` is told of each value that the path goes into."""
+    """Changes `document` in place. `on_enter` is told of each value that the path goes into."""
     op, path = operation.op or "replace", operation.path
     if not path.startswith("/"):
         raise PlanError(f"override path {path!r} must start with /")
@@ -30,7 +30,7 @@ def apply_operation(
         parent: Any = document
         for part in parents:
             parent = parent[_subscript(parent, part)]
-            entering(parent)
+            on_enter(parent)
         value = clone(operation.value)
         if op == "remove":
             del parent[_subscript(parent, last)]

@@ -33,7 +33,7 @@ def merge(base: Any, partial: Any, schema: Schema) -> Any:
     """Returns the merged value, and may change `base` to make it."""
     merger = Merger(WorkLimit())
     merged = merger.merge(base, partial, schema)
-    merger.settle_all()
+    merger.compact_all()
     return merged
 
 
@@ -41,12 +41,12 @@ class Merger:
     """Merges any number of partial objects into one document, each at the cost of its own size.
 
     A keyed list is indexed once, and a removed entry leaves a gap so that the index stays right.
-    Nobody else may use such a list before `settle` or `settle_all` has closed its gaps.
+    Nobody else may use such a list before `compact` or `compact_all` has closed its gaps.
     """
 
     def __init__(self, work: WorkLimit) -> None:
         self._work = work
-        self._indexes: dict[int, _Index] = {}
+        self._indexes: dict[int, _ListIndex] = {}
         """By the id of the list, which the index keeps alive."""
 
     def merge(self, base: Any, partial: Any, schema: Schema, path: _Path = ()) -> Any:
@@ -58,28 +58,28 @@ class Merger:
             return self._merge_entries(
                 base if isinstance(base, list) else [], partial, schema, path
             )
-        if any(map(_deletes, partial)):
+        if any(map(_is_delete, partial)):
             raise PlanError(
-                f"{_spell(path)} has no keys in its schema; give the whole list instead"
+                f"{_dotted(path)} has no keys in its schema; give the whole list instead"
             )
         return [self.merge(None, entry, schema.inner or _FREE_FORM, path) for entry in partial]
 
-    def settle(self, value: object) -> None:
+    def compact(self, value: object) -> None:
         if index := self._indexes.pop(id(value), None):
-            index.close_gaps()
+            index.compact()
 
-    def settle_all(self) -> None:
+    def compact_all(self) -> None:
         while self._indexes:
-            self._indexes.popitem()[1].close_gaps()
+            self._indexes.popitem()[1].compact()
 
     def _merge_fields(self, base: Any, partial: Json, schema: Schema, path: _Path) -> Json:
-        if _deletes(partial):
+        if _is_delete(partial):
             raise PlanError("an override cannot delete the whole object; deselect the cluster")
         if partial.get(_DIRECTIVE, "replace") != "replace":
-            raise PlanError(f"$patch at {_spell(path) or 'the top'} must be delete or replace")
+            raise PlanError(f"$patch at {_dotted(path) or 'the top'} must be delete or replace")
         merged = base if isinstance(base, dict) and _DIRECTIVE not in partial else {}
         for name, value in partial.items():
-            if value is None or _deletes(value):
+            if value is None or _is_delete(value):
                 merged.pop(name, None)
             elif name != _DIRECTIVE:
                 inner = schema.properties.get(name) or schema.inner or _FREE_FORM
@@ -91,27 +91,27 @@ class Merger:
     ) -> list[Any]:
         index = self._indexes.get(id(entries))
         if index is None or index.keys != schema.keys:
-            self.settle(entries)
-            index = self._indexes[id(entries)] = _Index(entries, schema.keys, self._work)
+            self.compact(entries)
+            index = self._indexes[id(entries)] = _ListIndex(entries, schema.keys, self._work)
         removed, merged = [], {}
         for entry in partial:
             identity = index.identity(entry)
             if identity == index.keyless:
                 keys = " and ".join(schema.keys)
-                raise PlanError(f"each entry of {_spell(path)} needs its {keys}")
-            if _deletes(entry):
+                raise PlanError(f"each entry of {_dotted(path)} needs its {keys}")
+            if _is_delete(entry):
                 removed.append(identity)
                 continue
-            position = merged[identity] = index.place_for(identity)
+            position = merged[identity] = index.position_for(identity)
             inner = schema.inner or _FREE_FORM
             entries[position] = self.merge(entries[position], entry, inner, path)
-        index.refile(merged)
+        index.reindex(merged)
         for identity in removed:
             index.remove(identity)
         return entries
 
 
-class _Index:
+class _ListIndex:
     """Where the entries of one list are, by the values of their keys."""
 
     def __init__(self, entries: list[Any], keys: Json, work: WorkLimit) -> None:
@@ -128,14 +128,14 @@ class _Index:
         fields = entry if isinstance(entry, dict) else {}
         return self._work.spend_on(repr(list(map(fields.get, self.keys, self.keys.values()))))
 
-    def place_for(self, identity: str) -> int:
+    def position_for(self, identity: str) -> int:
         """Of repeated entries the last one counts. A new entry gets a place at the end."""
         if not self._positions.get(identity):
             self._positions[identity] = [len(self._entries)]
             self._entries.append(None)
         return self._positions[identity][-1]
 
-    def refile(self, merged: dict[str, int]) -> None:
+    def reindex(self, merged: dict[str, int]) -> None:
         """A merge that sets a key to null gives the entry that key's default."""
         for identity in merged:
             self._positions[identity].pop()
@@ -146,19 +146,19 @@ class _Index:
         for position in self._positions.pop(identity, ()):
             self._entries[position] = _REMOVED
 
-    def close_gaps(self) -> None:
+    def compact(self) -> None:
         self._entries[:] = [entry for entry in self._entries if entry is not _REMOVED]
 
 
-def _spell(path: _Path) -> str:
+def _dotted(path: _Path) -> str:
     return "".join(f".{name}" for name in path)
 
 
-def _deletes(value: Any) -> bool:
+def _is_delete(value: Any) -> bool:
     return isinstance(value, dict) and value.get(_DIRECTIVE) == "delete"
 
 
-_known = weakref.WeakValueDictionary[tuple[str, ResourceType], Schema]()
+_schema_cache = weakref.WeakValueDictionary[tuple[str, ResourceType], Schema]()
 
 
 def schema_of(openapi: bytes, type_: ResourceType) -> Schema | None:
@@ -167,8 +167,8 @@ def schema_of(openapi: bytes, type_: ResourceType) -> Schema | None:
     Members that publish the same document get the same object, and so can share a rendering.
     """
     key = digest(openapi), type_
-    if schema := _known.get(key) or _read_schema(openapi, type_):
-        _known[key] = schema
+    if schema := _schema_cache.get(key) or _read_schema(openapi, type_):
+        _schema_cache[key] = schema
     return schema
 
 

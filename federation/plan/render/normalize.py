@@ -6,7 +6,7 @@ from typing import Any
 
 from federation.objects import Json, ResourceType, depth_of
 from federation.plan.errors import PlanError
-from federation.plan.render.pods import tidy_pod
+from federation.plan.render.pods import normalize_pod
 from federation.plan.render.work_limit import WorkLimit
 
 DEEPEST = 100
@@ -14,7 +14,7 @@ DEEPEST = 100
 _STRING_MAPS = {"data", "stringData", "binaryData", "nodeSelector"}
 
 # Exports and charts hold these as blanks for the member to fill. Applied, a blank would be ours.
-_BLANKS = {
+_FILLED_BY_MEMBER = {
     "Service": [
         "spec.clusterIP",
         "spec.clusterIPs",
@@ -36,49 +36,49 @@ def check_depth(value: Any) -> None:
         raise PlanError(f"the spec nests deeper than {DEEPEST} levels; flatten it")
 
 
-def tidy(body: Json, target: ResourceType, work: WorkLimit) -> Json:
+def normalize(body: Json, target: ResourceType, work: WorkLimit) -> Json:
     """Returns a new object; `body` is not changed."""
-    tidied: Json = _cleaned(body, not target.custom, work)
-    tidied.pop("status", None)
+    result: Json = _sanitize(body, not target.custom, work)
+    result.pop("status", None)
     if target.custom:
-        return tidied
-    for path in _BLANKS.get(target.kind, ()):
+        return result
+    for path in _FILLED_BY_MEMBER.get(target.kind, ()):
         *parents, name = path.split(".")
-        for holder in _at(tidied, parents):
-            if not holder.get(name) or holder[name] == _ENCODED_NEWLINE:
-                holder.pop(name, None)
+        for parent in _objects_at(result, parents):
+            if not parent.get(name) or parent[name] == _ENCODED_NEWLINE:
+                parent.pop(name, None)
     if target.kind == "Secret":
-        _fold_string_data(tidied)
-    elif target.kind == "ClusterRole" and tidied.get("aggregationRule"):
-        tidied.pop("rules", None)
-    return tidied
+        _fold_string_data(result)
+    elif target.kind == "ClusterRole" and result.get("aggregationRule"):
+        result.pop("rules", None)
+    return result
 
 
-def _cleaned(value: Json | list[Any], built_in: bool, work: WorkLimit) -> Any:
+def _sanitize(value: Json | list[Any], built_in: bool, work: WorkLimit) -> Any:
     """A copy without null fields, which apply would refuse or own."""
     if isinstance(value, list):
-        return [_cleaned(v, built_in, work) if isinstance(v, (dict, list)) else v for v in value]
+        return [_sanitize(v, built_in, work) if isinstance(v, (dict, list)) else v for v in value]
     result: Json = {}
     for key, inner in value.items():
         if built_in and key in _STRING_MAPS and isinstance(inner, dict):
             result[key] = {name: "" if text is None else text for name, text in inner.items()}
         elif isinstance(inner, (dict, list)):
-            result[key] = _cleaned(inner, built_in, work)
+            result[key] = _sanitize(inner, built_in, work)
         elif inner is not None:
             result[key] = inner
     # Pod specs turn up at any depth, in custom resources too.
     if isinstance(result.get("containers"), list):
-        tidy_pod(result, built_in, work)
+        normalize_pod(result, built_in, work)
     return result
 
 
-def _at(value: Any, path: list[str]) -> Iterator[Json]:
+def _objects_at(value: Any, path: list[str]) -> Iterator[Json]:
     """The objects at a path, looking through lists."""
     if isinstance(value, list):
         for inner in value:
-            yield from _at(inner, path)
+            yield from _objects_at(inner, path)
     elif isinstance(value, dict):
-        yield from _at(value.get(path[0]), path[1:]) if path else [value]
+        yield from _objects_at(value.get(path[0]), path[1:]) if path else [value]
 
 
 def _fold_string_data(secret: Json) -> None:

@@ -46,11 +46,11 @@ class Overrides:
             elif self._by_name.setdefault(override.cluster_name, index) != index:
                 raise PlanError(f"cluster {override.cluster_name!r} has two overrides; join them")
 
-    def chosen_for(self, site: ClusterInfo) -> tuple[int, ...]:
+    def chosen_for(self, cluster: ClusterInfo) -> tuple[int, ...]:
         """Those that apply, in order. Members with the same choice can share one rendering."""
-        chosen = [index for index, matches in self._by_label if matches(site.labels)]
-        if site.name in self._by_name:
-            chosen.append(self._by_name[site.name])
+        chosen = [index for index, matches in self._by_label if matches(cluster.labels)]
+        if cluster.name in self._by_name:
+            chosen.append(self._by_name[cluster.name])
         return tuple(chosen)
 
     def steps_to_choose(self, members: int) -> int:
@@ -70,8 +70,8 @@ class Overrides:
             if override.merge:
                 body = merger.merge(body, override.merge, schema(body))
             for operation in override.cluster_overrides or ():
-                apply_operation(body, operation, entering=merger.settle)
-        merger.settle_all()
+                apply_operation(body, operation, on_enter=merger.compact)
+        merger.compact_all()
         return body
 
 
@@ -106,10 +106,10 @@ def variables_in(spec: Spec) -> frozenset[str]:
     return frozenset(variable for _, variable in _VARIABLE.findall(text))
 
 
-def values_for(site: ClusterInfo, variables: frozenset[str]) -> Values:
+def values_for(cluster: ClusterInfo, variables: frozenset[str]) -> Values:
     """Members with the same values can share one rendering."""
-    known = {f"cluster.labels.{key}": value for key, value in site.labels.items()}
-    known["cluster.name"] = site.name
+    known = {f"cluster.labels.{key}": value for key, value in cluster.labels.items()}
+    known["cluster.name"] = cluster.name
     return frozenset((name, value) for name, value in known.items() if name in variables)
 
 

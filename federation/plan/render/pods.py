@@ -7,27 +7,27 @@ from federation.plan.errors import PlanError
 from federation.plan.render.work_limit import WorkLimit
 
 _ENV_REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
-_MOST_INLINED = 2**20
+_MAX_INLINED_BYTES = 2**20
 # A pod and each of its containers are searched for several fields, however few they have.
 _STEPS_PER_PART = 4
 # Apply tells ports apart by number and protocol as sent, and only then defaults these to TCP.
-_OTHER_SPELLINGS_OF_TCP = "", None
+_TCP_ALIASES = "", None
 
 
-def tidy_pod(pod: Json, built_in: bool, work: WorkLimit) -> None:
+def normalize_pod(pod: Json, built_in: bool, work: WorkLimit) -> None:
     """Changes `pod` in place. In a custom resource, it may only look like a pod spec."""
     containers = _entries(pod, "containers") + _entries(pod, "initContainers")
     work.spend(_STEPS_PER_PART * (1 + len(containers)))
     for container in containers:
-        _collapse_env(container, work)
+        _deduplicate_env(container, work)
     if not built_in:
         return
     for container in containers:
-        _separate_ports(container, work)
+        _deduplicate_ports(container, work)
     if secrets := _entries(pod, "imagePullSecrets"):
         named = {_text(secret["name"], work): secret for secret in secrets if secret.get("name")}
         pod["imagePullSecrets"] = list(named.values())
-    _join_host_aliases(pod, work)
+    _merge_host_aliases(pod, work)
     # The server copies each of these to the other. Unless both are ours, neither can be dropped.
     if account := pod.get("serviceAccountName") or pod.get("serviceAccount"):
         # Counted, since pod specs nested in this field would double at each level.
@@ -40,15 +40,15 @@ def _text(value: object, work: WorkLimit) -> str:
     return value if isinstance(value, str) else work.spend_on(str(value))
 
 
-def _entries(holder: Json, name: str) -> list[Json]:
+def _entries(parent: Json, name: str) -> list[Json]:
     """Nothing unless it is a list of objects. Anything else is for the server to refuse."""
-    value = holder.get(name)
+    value = parent.get(name)
     if isinstance(value, list) and all(entry is None or isinstance(entry, dict) for entry in value):
         return [entry or {} for entry in value]
     return []
 
 
-def _collapse_env(container: Json, work: WorkLimit) -> None:
+def _deduplicate_env(container: Json, work: WorkLimit) -> None:
     """Keeps the last of a repeated name, and gives the container the same values as before."""
     env = _entries(container, "env")
     names = [_text(variable.get("name"), work) for variable in env]
@@ -67,7 +67,7 @@ def _collapse_env(container: Json, work: WorkLimit) -> None:
             raise PlanError(f"env {reference[1]} is read and then set again; rename one of them")
         value = _text(earlier.get("value", ""), work)
         inlined += len(value)
-        if inlined > _MOST_INLINED:
+        if inlined > _MAX_INLINED_BYTES:
             raise PlanError(f"env {reference[1]} expands past 1 MiB; set it once")
         return work.spend_on(value)
 
@@ -80,7 +80,7 @@ def _collapse_env(container: Json, work: WorkLimit) -> None:
     container["env"] = [each for name, each in zip(names, env, strict=True) if each is last[name]]
 
 
-def _separate_ports(container: Json, work: WorkLimit) -> None:
+def _deduplicate_ports(container: Json, work: WorkLimit) -> None:
     """Charts give one port several names, and Services and probes rely on each of them."""
     ports = _entries(container, "ports")
     if len(ports) < 2:
@@ -92,7 +92,7 @@ def _separate_ports(container: Json, work: WorkLimit) -> None:
         protocol = _text(port.get("protocol") or "TCP", work)
         key = number, protocol
         if key not in spare:
-            spare[key] = list(_OTHER_SPELLINGS_OF_TCP) if protocol == "TCP" else []
+            spare[key] = list(_TCP_ALIASES) if protocol == "TCP" else []
             if port.get("protocol") == "":
                 del port["protocol"]
         elif spare[key]:
@@ -105,7 +105,7 @@ def _separate_ports(container: Json, work: WorkLimit) -> None:
     container["ports"] = kept
 
 
-def _join_host_aliases(pod: Json, work: WorkLimit) -> None:
+def _merge_host_aliases(pod: Json, work: WorkLimit) -> None:
     aliases = _entries(pod, "hostAliases")
     by_address: dict[str, Json] = {}
     for alias in aliases:

@@ -13,7 +13,7 @@ from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
 from federation.plan.placement.selection import ClusterInfo
 from federation.plan.render.merge import Schema
-from federation.plan.render.normalize import tidy
+from federation.plan.render.normalize import normalize
 from federation.plan.render.overrides import Overrides, Values, substitute, values_for, variables_in
 from federation.plan.render.work_limit import TooMuchWork, WorkLimit, steps_for
 from federation.plan.truncate import cut
@@ -29,7 +29,7 @@ LARGEST_COPY = 3 * 2**20
 _STEPS_PER_RENDERING = 50
 
 # A member's own tools write these; an exported template must not fight them.
-_NOT_OURS = {
+_DROPPED_ANNOTATIONS = {
     markers.LAST_APPLIED,
     markers.STAMP,
     "deployment.kubernetes.io/revision",
@@ -91,51 +91,51 @@ class Renderer:
             self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
     def render_all(
-        self, sites: Sequence[ClusterInfo], outage: OutageSource = lambda _: None
+        self, clusters: Sequence[ClusterInfo], outage: OutageSource = lambda _: None
     ) -> list[Body | Hold]:
         """One result for each site. Past the limit on work, none of them gets a body."""
         overrides = self._overrides
         if isinstance(overrides, Hold):
-            return [overrides] * len(sites)
+            return [overrides] * len(clusters)
         try:
-            self._work.spend(overrides.steps_to_choose(len(sites)))
-            variants = [self._variant(overrides, site, outage) for site in sites]
+            self._work.spend(overrides.steps_to_choose(len(clusters)))
+            variants = [self._variant(overrides, cluster, outage) for cluster in clusters]
             distinct = {variant for variant in variants if isinstance(variant, _Variant)}
             self._work.check(sum(self._steps(overrides, variant) for variant in distinct))
             return [
-                variant if isinstance(variant, Hold) else self._shared(overrides, variant, site)
-                for site, variant in zip(sites, variants, strict=True)
+                variant if isinstance(variant, Hold) else self._cached(overrides, variant, cluster)
+                for cluster, variant in zip(clusters, variants, strict=True)
             ]
         except TooMuchWork as error:
-            return [_hold(State.COMPUTE_RESOURCE_FAILED, error)] * len(sites)
+            return [_hold(State.COMPUTE_RESOURCE_FAILED, error)] * len(clusters)
 
     def _variant(
-        self, overrides: Overrides, site: ClusterInfo, outage: OutageSource
+        self, overrides: Overrides, cluster: ClusterInfo, outage: OutageSource
     ) -> _Variant | Hold:
         """A member that is down gets only the plain template, which costs nothing per member."""
-        chosen = overrides.chosen_for(site)
-        if (chosen or self._variables) and (hold := outage(site.served_as)):
+        chosen = overrides.chosen_for(cluster)
+        if (chosen or self._variables) and (hold := outage(cluster.served_as)):
             return hold
-        return _Variant(chosen, values_for(site, self._variables))
+        return _Variant(chosen, values_for(cluster, self._variables))
 
     def _steps(self, overrides: Overrides, variant: _Variant) -> int:
         return self._template_steps + overrides.steps(variant.chosen)
 
-    def _shared(self, overrides: Overrides, variant: _Variant, site: ClusterInfo) -> Body | Hold:
+    def _cached(self, overrides: Overrides, variant: _Variant, cluster: ClusterInfo) -> Body | Hold:
         renderings = self._renderings.setdefault(variant, [])
         for schemas, result in renderings:
-            if all(self._schemas(site.served_as, type_) == schemas[type_] for type_ in schemas):
+            if all(self._schemas(cluster.served_as, type_) == schemas[type_] for type_ in schemas):
                 return result
         self._work.spend(self._steps(overrides, variant))
-        renderings.append(self._render(overrides, variant, site))
+        renderings.append(self._render(overrides, variant, cluster))
         return renderings[-1].result
 
-    def _render(self, overrides: Overrides, variant: _Variant, site: ClusterInfo) -> _Rendering:
-        asked: dict[ResourceType, Schema | Hold] = {}
+    def _render(self, overrides: Overrides, variant: _Variant, cluster: ClusterInfo) -> _Rendering:
+        used: dict[ResourceType, Schema | Hold] = {}
 
         def schema(body: Json) -> Schema:
-            resource = self._resource(body)
-            found = asked[resource] = asked.get(resource) or self._schemas(site.served_as, resource)
+            type_ = self._type_of(body)
+            found = used[type_] = used.get(type_) or self._schemas(cluster.served_as, type_)
             if isinstance(found, Hold):
                 raise _NoSchema(found)
             return found
@@ -148,11 +148,11 @@ class Renderer:
             if self._variables:
                 body = substitute(body, variant.values, self._work)
             failure = State.COMPUTE_RESOURCE_FAILED
-            return _Rendering(asked, self._seal(tidy(body, self._target, self._work)))
+            return _Rendering(used, self._to_body(normalize(body, self._target, self._work)))
         except PlanError as error:
-            return _Rendering(asked, _hold(failure, error))
+            return _Rendering(used, _hold(failure, error))
         except _NoSchema as missing:
-            return _Rendering(asked, missing.hold)
+            return _Rendering(used, missing.hold)
 
     def _base(self) -> Json:
         """Overrides may add to labels and annotations that the template leaves out."""
@@ -161,21 +161,21 @@ class Renderer:
         present = {name: _map(metadata, name) for name in ("labels", "annotations")}
         return {**template, "metadata": {**metadata, **present}}
 
-    def _resource(self, body: Json) -> ResourceType:
+    def _type_of(self, body: Json) -> ResourceType:
         api_version = self._work.spend_on(str(body.get("apiVersion") or self._target.api_version))
         group, _, version = api_version.rpartition("/")
         if group != self._target.group or not version.replace("-", "").isalnum():
             raise PlanError(f"apiVersion is not a version of {self._target.name}; correct it")
         return self._target.at(version)
 
-    def _seal(self, body: Json) -> Body:
+    def _to_body(self, body: Json) -> Body:
         """Identity and markers are set last, so that nothing a user wrote can change them."""
-        resource = self._resource(body)
+        type_ = self._type_of(body)
         metadata = _map(body, "metadata")
         if unknown := sorted(metadata.keys() - _METADATA_FIELDS):
             raise PlanError(f"metadata has no field {unknown[0]!r}; correct or remove it")
         body.pop("metadata", None)
-        body.update(apiVersion=resource.api_version, kind=resource.kind)
+        body.update(apiVersion=type_.api_version, kind=type_.kind)
         labels = {**_map(metadata, "labels"), markers.MANAGED: "true"}
         labels.pop(markers.KUBEFED_MANAGED, None)
         labels.pop(markers.SHARD, None)
@@ -184,22 +184,22 @@ class Renderer:
         annotations = {
             name: value
             for name, value in _map(metadata, "annotations").items()
-            if name not in _NOT_OURS
+            if name not in _DROPPED_ANNOTATIONS
         }
         spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
         initial_replicas = spec.pop("replicas", None) if self._spec.retain_replicas else None
-        self_deleting = resource.name == "jobs.batch" and "ttlSecondsAfterFinished" in spec
-        rest, marks = _canonical(body), _canonical([labels, annotations])
-        if len(rest) + len(marks) > LARGEST_COPY:
+        self_deleting = type_.name == "jobs.batch" and "ttlSecondsAfterFinished" in spec
+        rest, markings = _canonical(body), _canonical([labels, annotations])
+        if len(rest) + len(markings) > LARGEST_COPY:
             raise PlanError("the copy would be larger than 3 MiB, which no cluster takes; split it")
         return Body(
-            resource,
+            type_,
             self._key,
             labels,
             annotations,
             rest,
             # Salted, so that equal Secrets do not have equal stamps.
-            digest(self._salt, rest, marks),
+            digest(self._salt, rest, markings),
             sets_replicas="replicas" in spec,
             scaled_to_zero=spec.get("replicas") == 0,
             initial_replicas=initial_replicas,
@@ -212,8 +212,8 @@ def _hold(state: State, error: Exception) -> Hold:
     return Hold(state, cut(str(error)))
 
 
-def _map(holder: Json, name: str) -> Json:
-    value = holder.get(name) or {}
+def _map(parent: Json, name: str) -> Json:
+    value = parent.get(name) or {}
     if not isinstance(value, dict):
         raise PlanError(f"the template's {name} must be a map")
     return value

@@ -26,8 +26,8 @@ DOWN = Hold(State.CLUSTER_NOT_READY)
 
 def rendered(members=1, schemas=lambda *_: KEYED, outage=lambda _: None, work=None, **spec):
     renderer = Renderer(msgspec.convert(spec, Spec), PODS, ("ns", "a"), "u", schemas, work=work)
-    sites = [ClusterInfo(f"m{n}", {"half": str(n % 2), "id": str(n)}) for n in range(members)]
-    return renderer.render_all(sites, outage)
+    clusters = [ClusterInfo(f"m{n}", {"half": str(n % 2), "id": str(n)}) for n in range(members)]
+    return renderer.render_all(clusters, outage)
 
 
 def env(count):

@@ -26,7 +26,7 @@ class Run:
     def __init__(self, labels=LABELS, waves=(CANARY,), **settings):
         self.rollout = Rollout(list(waves), **settings)
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.labels, self.sites, self.away = labels, {}, {}
+        self.labels, self.infos, self.away = labels, {}, {}
         self.state, self.health, self.annotations = None, dict.fromkeys(labels, READY), {}
         for name in labels:
             self.restore(name)
@@ -37,11 +37,15 @@ class Run:
         self.now += timedelta(seconds=seconds)
         self.health |= health
         gone = self.members("drained", "deselected", "unjoined")
-        facts = RolloutInput(
+        inputs = RolloutInput(
             1,
             self.annotations,
             edit or revert,
-            {name: site for name, site in self.sites.items() if self.away[name] != "unjoined"},
+            {
+                name: cluster
+                for name, cluster in self.infos.items()
+                if self.away[name] != "unjoined"
+            },
             {name: health for name, health in self.health.items() if name not in gone},
             paused,
             self.members("paused"),
@@ -49,7 +53,7 @@ class Run:
             revert,
         )
         before = self.revisions()
-        self.state, self.due = advance(self.state, self.rollout, facts, self.now)
+        self.state, self.due = advance(self.state, self.rollout, inputs, self.now)
         for name, old, new in zip(self.labels, before, self.revisions(), strict=True):
             if old != new:
                 self.health[name] = PROGRESSING
@@ -61,14 +65,17 @@ class Run:
     def lose(self, name, how):
         self.restore(name)
         identity = "other" if how == "now another cluster" else name
-        self.sites[name] = replace(self.sites[name], draining=how == "drained", identity=identity)
+        self.infos[name] = replace(self.infos[name], draining=how == "drained", identity=identity)
         self.away[name] = how
 
     def restore(self, name):
-        self.sites[name], self.away[name] = ClusterInfo(name, self.labels[name], identity=name), ""
+        self.infos[name], self.away[name] = (
+            ClusterInfo(name, self.labels[name], identity=name),
+            "",
+        )
 
     def relabel(self, name, ring):
-        self.sites[name] = replace(self.sites[name], labels={"ring": ring})
+        self.infos[name] = replace(self.infos[name], labels={"ring": ring})
 
     def promote(self, index):
         self.annotations[markers.PROMOTE] = promotion(self.state, index)
@@ -290,12 +297,12 @@ class Evidence:
     """What the members have shown of one revision, kept apart from the code under test."""
 
     def __init__(self, run):
-        selected = run.sites.keys() - run.members("drained", "deselected", "unjoined")
+        selected = run.infos.keys() - run.members("drained", "deselected", "unjoined")
         self.waves = [
             {
-                name: run.sites[name].identity
+                name: run.infos[name].identity
                 for name in selected
-                if run.sites[name].labels.get("ring") == ring
+                if run.infos[name].labels.get("ring") == ring
             }
             for ring in ("canary", "early")
         ]
@@ -307,7 +314,7 @@ class Evidence:
             healthy = all(
                 run.state.revision_in(name) == run.state.target
                 and run.away[name] in ("", "now another cluster")
-                and run.sites[name].identity == identity
+                and run.infos[name].identity == identity
                 and run.health[name] in (READY, None)
                 for name, identity in wave.items()
             )

@@ -18,7 +18,7 @@ from federation.plan.render.overrides import MOST_OVERRIDES, Overrides, substitu
 from federation.plan.render.work_limit import WorkLimit
 
 EU = ClusterInfo("a", {"region": "eu", "example.com/tier": "gold"})
-SITES = {"a": EU, "b": ClusterInfo("b", {"region": "us"}), "c": ClusterInfo("c")}
+CLUSTERS = {"a": EU, "b": ClusterInfo("b", {"region": "us"}), "c": ClusterInfo("c")}
 TREES = ResourceType("example.com", "v1", "trees", "Tree")
 PORT = {"$ref": "#/components/schemas/Port"}
 COMPONENTS = {
@@ -159,8 +159,8 @@ def overrides(*given_overrides):
     return Overrides(msgspec.convert(given_overrides, list[Override]))
 
 
-def applied(listed, template, site=EU):
-    return listed.apply(template, listed.chosen_for(site), lambda _: SCHEMA, WorkLimit())
+def applied(listed, template, cluster=EU):
+    return listed.apply(template, listed.chosen_for(cluster), lambda _: SCHEMA, WorkLimit())
 
 
 def test_labels_go_before_the_name_and_a_merge_before_its_operations():
@@ -173,7 +173,7 @@ def test_labels_go_before_the_name_and_a_merge_before_its_operations():
         {"clusterSelector": {"matchLabels": {"region": "eu"}}, **appending("eu")},
     )
     template = {"log": []}
-    logs = [applied(listed, template, SITES[name]) for name in "ab"]
+    logs = [applied(listed, template, CLUSTERS[name]) for name in "ab"]
     assert logs == [{"log": ["merge", "all", "eu", "name"]}, {"log": ["merge", "all"]}]
     assert template == {"log": []}
 
@@ -267,7 +267,7 @@ def expression(operator, *values):
     ],
 )
 def test_placement(placement, selected):
-    assert select(msgspec.convert(placement, Placement), SITES) == set(selected)
+    assert select(msgspec.convert(placement, Placement), CLUSTERS) == set(selected)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Write
 from federation.plan.placement.selection import ClusterInfo
 from federation.plan.render.merge import Schema
-from federation.plan.render.normalize import DEEPEST, check_depth, tidy
+from federation.plan.render.normalize import DEEPEST, check_depth, normalize
 from federation.plan.render.template import Renderer
 from federation.plan.render.work_limit import WorkLimit
 
@@ -40,12 +40,12 @@ def document(body, creating=False):
     return Write(body, markers.Stamp("f", "uid", 1, body.hash)).document(creating)
 
 
-def tidy_pod(target=PODS, **spec):
-    return tidy({"spec": {"containers": [], **spec}}, target, WorkLimit())["spec"]
+def normalize_pod(target=PODS, **spec):
+    return normalize({"spec": {"containers": [], **spec}}, target, WorkLimit())["spec"]
 
 
-def tidy_container(target=PODS, **container):
-    return tidy_pod(target, containers=[container])["containers"][0]
+def normalize_container(target=PODS, **container):
+    return normalize_pod(target, containers=[container])["containers"][0]
 
 
 @pytest.mark.parametrize(
@@ -67,9 +67,9 @@ def tidy_container(target=PODS, **container):
         (ROLES, {"rules": []}, {"rules": []}),
     ],
 )
-def test_tidying(target, template, tidied):
+def test_normalizing(target, template, tidied):
     original = copy.deepcopy(template)
-    assert tidy(template, target, WorkLimit()) == tidied
+    assert normalize(template, target, WorkLimit()) == tidied
     assert template == original
 
 
@@ -89,22 +89,22 @@ def test_tidying(target, template, tidied):
     ],
 )
 def test_pod_specs(given_spec, tidied):
-    assert tidy_pod(**given_spec) == {"containers": []} | tidied
+    assert normalize_pod(**given_spec) == {"containers": []} | tidied
 
 
 def test_what_only_looks_like_a_pod_gains_no_field():
     data = {"containers": "3", "serviceAccountName": "a"}
-    assert tidy({"data": data}, CONFIG_MAPS, WorkLimit()) == {"data": data}
-    assert "serviceAccount" not in tidy_pod(CUSTOM, serviceAccountName="a")
+    assert normalize({"data": data}, CONFIG_MAPS, WorkLimit()) == {"data": data}
+    assert "serviceAccount" not in normalize_pod(CUSTOM, serviceAccountName="a")
 
 
 def test_a_port_keeps_up_to_three_names():
     ports = [{"name": name, "containerPort": 80} for name in "abc"]
     udp, unnamed = {"containerPort": 80, "protocol": "UDP"}, {"containerPort": 80}
-    kept = tidy_container(ports=[*ports, udp, udp, unnamed])["ports"]
+    kept = normalize_container(ports=[*ports, udp, udp, unnamed])["ports"]
     assert kept == [ports[0], ports[1] | {"protocol": ""}, ports[2] | {"protocol": None}, udp]
     with pytest.raises(PlanError, match="80/TCP is repeated"):
-        tidy_container(ports=[*ports, unnamed | {"name": "d"}])
+        normalize_container(ports=[*ports, unnamed | {"name": "d"}])
 
 
 def environment(env):
@@ -136,7 +136,7 @@ def environment(env):
 )
 def test_collapsing_env_changes_no_value(later):
     env = [{"name": name, "value": name.lower()} for name in "ABC"] + later
-    collapsed = tidy_container(env=env)["env"]
+    collapsed = normalize_container(env=env)["env"]
     assert sorted(variable["name"] for variable in collapsed) == ["A", "B", "C"]
     assert environment(collapsed) == environment(env)
 
@@ -151,7 +151,7 @@ def test_collapsing_env_changes_no_value(later):
 )
 def test_env_that_cannot_be_collapsed_is_refused(first, second, words):
     with pytest.raises(PlanError, match=words):
-        tidy_container(env=[{"name": "A", **first}, {"name": "A", "value": second}])
+        normalize_container(env=[{"name": "A", **first}, {"name": "A", "value": second}])
 
 
 def test_depth_has_a_limit():
