@@ -1,4 +1,4 @@
-"""The vocabulary of Kubernetes objects that every layer shares."""
+"""The Kubernetes object types and JSON helpers that every layer shares."""
 
 import functools
 import re
@@ -42,7 +42,7 @@ def clone(value: T) -> T:
 
 
 def escape_in_json(text: str, characters: re.Pattern[str]) -> str:
-    """Spells these characters as escapes, with one pass for each of them that occurs."""
+    """Replaces these characters with JSON escapes, in one pass per distinct character found."""
     position = 0
     while found := characters.search(text, position):
         text, position = text.replace(found[0], f"\\u{ord(found[0]):04x}"), found.start()
@@ -50,7 +50,7 @@ def escape_in_json(text: str, characters: re.Pattern[str]) -> str:
 
 
 class Wire(msgspec.Struct, rename="camel", omit_defaults=True):
-    """A JSON object as an API server spells it. Fields that we do not declare are skipped."""
+    """A JSON object with an API server's camelCase field names. Undeclared fields are ignored."""
 
 
 class Metadata(Wire):
@@ -79,7 +79,7 @@ class Object(Wire):
 
 
 def numeric_version(resource_version: str) -> int:
-    """Orders the versions of one resource type. Zero where a server's versions are not numbers."""
+    """For comparing resourceVersions within one type. Zero if the version is not a number."""
     return int(resource_version) if resource_version.isdecimal() else 0
 
 
@@ -105,7 +105,7 @@ _BUILT_IN_GROUPS = {
 
 
 class ResourceType(msgspec.Struct, frozen=True):
-    """A collection that an API server may serve."""
+    """A type that an API server may serve, such as apps/v1 Deployments."""
 
     group: str
     version: str

@@ -1,1 +1,1 @@
-"""Talking to one cluster. Knows nothing of federation."""
+"""A Kubernetes client for one cluster. Nothing here is specific to federation."""

@@ -1,4 +1,4 @@
-"""How to reach one API server, and who to be there."""
+"""The address of one API server, its TLS settings, and the credentials to use there."""
 
 import asyncio
 import math
@@ -19,7 +19,7 @@ _TOKEN_FILE_SECONDS = 60
 class Endpoint:
     server: str
     ca: bytes = b""
-    """PEM. Empty: the system's roots."""
+    """In PEM. If empty, the system's root certificates are used."""
     server_name: str = ""
     proxy: str = field(default="", repr=False)
     verify: bool = True
@@ -34,11 +34,11 @@ class Credential:
     """A client certificate and its key, both PEM."""
     impersonate: tuple[tuple[str, str], ...] = ()
     expires: float = math.inf
-    """On the wall clock."""
+    """As Unix time."""
 
 
 class Credentials:
-    """Keeps a credential fresh, with one fetch however many callers ask."""
+    """Fetches a new credential when the last has expired. Concurrent callers share one fetch."""
 
     def __init__(self, source: Credential | Callable[[], Awaitable[Credential]]) -> None:
         self._fetch = None if isinstance(source, Credential) else source
@@ -53,7 +53,7 @@ class Credentials:
         return self._current
 
     def reject(self, credential: Credential) -> bool:
-        """Notes that the server refused `credential`. Returns whether another may be had."""
+        """Drops a credential that the server refused. Returns whether a new one can be fetched."""
         if self._fetch and credential is self._current:
             self._current = Credential(expires=0)
         return self._fetch is not None

@@ -17,7 +17,7 @@ METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
-# No object is ever at this version, so an apply that names it can only create.
+# No object ever has this resourceVersion, so an apply that sends it can create but not update.
 CREATE_ONLY = {"resourceVersion": "1"}
 _APPLY = "application/apply-patch+yaml"
 _PAGE_SIZE = 500
@@ -38,7 +38,7 @@ class Page(Wire):
 
 class Client(Transport):
     def decode(self, answer: bytes, as_: type[T]) -> T:
-        """Raises Garbled unless it is JSON, and msgspec.ValidationError if it has another shape."""
+        """Raises Garbled if it is not JSON, or msgspec.ValidationError if it is not an `as_`."""
         try:
             return msgspec.json.decode(answer, type=as_)
         except msgspec.ValidationError:
@@ -63,7 +63,7 @@ class Client(Transport):
         params: Params | None = None,
         accept: str = JSON,
     ) -> AsyncIterator[Page]:
-        """One consistent list. Raises ApiError 410 if it expires on the way."""
+        """The pages of one consistent list. Raises ApiError 410 if the continue token expires."""
         query = {"limit": str(_PAGE_SIZE), **(params or {})}
         while True:
             raw = await self.request("GET", type_.path(namespace), query, accept=accept)
@@ -143,7 +143,7 @@ class Client(Transport):
     async def delete(
         self, type_: ResourceType, key: Key, options: Json | None = None
     ) -> bytes | None:
-        """A Status if the object is gone, the object if it is finalizing, None if it was absent."""
+        """Returns a Status if deleted, the object if it is finalizing, or None if not found."""
         if not key[1]:
             raise ValueError("a delete without a name would empty the collection")
         path, body = type_.path(*key), _encoded(options or {})

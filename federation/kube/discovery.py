@@ -51,7 +51,7 @@ class _Group(Wire):
 
 
 class _Groups(Wire):
-    # Any other document would pass for a cluster that serves nothing, and so holds no copies.
+    # Required, or any other JSON would read as a cluster with no types, and so with no copies.
     kind: Literal["APIGroupDiscoveryList"]
     items: list[_Group] | None = None
 
@@ -66,7 +66,7 @@ class ServedType:
     categories: list[str]
     verbs: list[str]
     has_status: bool = False
-    """Some version of it has a status subresource."""
+    """Whether any of its versions has a status subresource."""
 
 
 @dataclass
@@ -81,7 +81,7 @@ async def discover(client: Client) -> Discovery:
     found = Discovery({}, set())
     documents = await asyncio.gather(
         *(client.request("GET", root, accept=_ACCEPT) for root in ("/api", "/apis")),
-        return_exceptions=True,  # Or a failure would leave the other request running.
+        return_exceptions=True,  # Otherwise a failure would leave the other request running.
     )
     for document in documents:
         if isinstance(document, BaseException):

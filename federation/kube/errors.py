@@ -38,7 +38,7 @@ class TimedOut(Unreachable):
 
 
 class Garbled(Unreachable):
-    """What answered is not an API server, or the answer was damaged. It is never quoted."""
+    """The answer is damaged, or is not from an API server. The message never quotes it."""
 
     def __init__(self, server: str) -> None:
         super().__init__(
@@ -48,7 +48,7 @@ class Garbled(Unreachable):
 
 
 class ApiError(KubeError):
-    """The server answered with a refusal."""
+    """The server answered with an error status."""
 
     def __init__(self, body: bytes, code: int = 0) -> None:
         try:

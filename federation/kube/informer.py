@@ -30,7 +30,7 @@ _untyped = msgspec.json.Decoder(Object)
 
 
 class Informer(Generic[T]):
-    """While `synced` is false, an object that is not here may yet exist."""
+    """While `synced` is false, an object that is missing from the cache may still exist."""
 
     def __init__(
         self,
@@ -39,9 +39,9 @@ class Informer(Generic[T]):
         on_state: Callable[[], None] = lambda: None,
         wanted: Callable[[Key], bool] = lambda _: True,
     ) -> None:
-        """`on_change` gets the old and the new object; `on_state` follows `synced` and `error`.
+        """Calls `on_change(old, new)`, and `on_state()` when `synced` or `error` changes.
 
-        A deleted object comes in its final state if `synced`, and otherwise as last seen.
+        For a deletion, `old` is the final state if `synced`, and otherwise the last state seen.
         """
         self.synced = False
         self.error: KubeError | None = None
@@ -56,7 +56,7 @@ class Informer(Generic[T]):
 
     @property
     def answered(self) -> bool:
-        """Whether the server has given a list or a reason why not."""
+        """Whether the server has answered the list request, with objects or with an error."""
         return self.synced or self.error is not None
 
     def get(self, key: Key) -> T | None:
@@ -70,13 +70,13 @@ class Informer(Generic[T]):
         return (item for names in self._namespaces.values() for item in names.values())
 
     def offer(self, item: T) -> None:
-        """Takes in the answer to our own write, unless the watch has already passed it."""
+        """Caches the result of our own write, unless the watch is already past that version."""
         known = self.get(item.key)
         if item.numeric_version > max(self._position, known.numeric_version if known else 0):
             self._store(item)
 
     def forget(self, item: T) -> None:
-        """Takes in our own delete, unless the watch has brought something newer."""
+        """Drops an object that we deleted, unless the watch has brought a newer version."""
         known = self.get(item.key)
         if known is not None and known.numeric_version <= item.numeric_version:
             self._drop(item.key)
@@ -96,7 +96,8 @@ class Informer(Generic[T]):
             fresh.update((item.key, item) for item in items if item and self._wanted(item.key))
         previous = {item.key: item for item in self}
         self._position = numeric_version(page.metadata.resource_version)
-        # Only what we wrote meanwhile can be newer than the list: the server may be a new one.
+        # Keep only what we wrote during the list. Versions cached earlier may look newer than the
+        # list merely because the server was replaced.
         for key, item in previous.items():
             if item is not at_start.get(key) and item.numeric_version > self._position:
                 fresh[key] = item

@@ -120,7 +120,7 @@ def server_url(address: str) -> str:
 
 
 def proxy_url(address: str) -> str:
-    """In the form that a transport needs, or empty for no proxy."""
+    """Validates a proxy address and adds the default SOCKS port. Empty means no proxy."""
     if not address:
         return ""
     url = checked_url(address, "the proxy", "http", "https", "socks5")
@@ -159,7 +159,7 @@ def without_nulls(value: Any) -> Any:
 
 
 def load(path: Path | None = None, context: str | None = None) -> Context:
-    """Opens a context of `path`, of $KUBECONFIG or of ~/.kube/config; failing all, the pod's."""
+    """Opens a context from `path`, $KUBECONFIG or ~/.kube/config, or else in-cluster config."""
     in_pod = not path and not context and "KUBERNETES_SERVICE_HOST" in os.environ
     if in_pod and not any(file.exists() for file in _search_paths(path)):
         return _in_cluster()
@@ -208,7 +208,7 @@ def _resolve_paths(config: Kubeconfig, folder: Path) -> Kubeconfig:
 
 
 def credentials_of(user: UserSection, endpoint: Endpoint) -> Credentials:
-    """Reads the files that `user` names, and will run its plugin: trust it first."""
+    """Only for a trusted `user`: this reads the files that it names and will run its plugin."""
     certificate = user.client_certificate_data or _read(user.client_certificate)
     if certificate:
         certificate += b"\n" + (user.client_key_data or _read(user.client_key))

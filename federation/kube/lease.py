@@ -1,8 +1,8 @@
-"""A lock with one holder at a time, which a holder that falls silent loses.
+"""A lock with one holder at a time. A holder that stops renewing it loses it.
 
-No two clocks are ever compared. A holder trusts a claim for `renew_deadline` from when it sent it;
-a rival waits for the longer `duration` from when it first saw it. The gap between the two is the
-time that a write has to land.
+Clocks on different machines are never compared. The holder trusts its claim for `renew_deadline`
+after sending it. A peer waits for the longer `duration` after first seeing it. The difference is
+the time that a write in flight has to reach its server.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ LEADER_ANNOTATION = "control-plane.alpha.kubernetes.io/leader"
 
 _RELEASE_SECONDS = 2
 _MAX_BACKOFF = 1
-# Linux's monotonic clock stands still while the machine is suspended; a rival's does not.
+# Linux's monotonic clock stops while the machine is suspended, but a peer's clock keeps running.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
@@ -66,7 +66,7 @@ class Lock(Object):
 
 
 class ResourceLock(Protocol):
-    """Where in which kind of object a claim is kept."""
+    """The type of object that stores a claim, and where in that object it is stored."""
 
     @property
     def type_(self) -> ResourceType: ...
@@ -81,7 +81,7 @@ class InSpec:
         return lock.spec
 
     def write(self, claim: Claim) -> Json:
-        # Spelled out, since a merge patch that omits an empty holder would keep the old one.
+        # Always send holderIdentity: a merge patch that omits an empty one keeps the old holder.
         return {"spec": {**msgspec.to_builtins(claim), "holderIdentity": claim.holder_identity}}
 
 
@@ -104,9 +104,9 @@ class InAnnotation:
 
 
 class Lease:
-    """Call `acquire`, then `keep`, while `watch` runs beside them; `fence` before each write.
+    """Run `watch` in the background, call `acquire` and then `keep`, and `fence` before each write.
 
-    The watch only wakes us. Each decision rests on a live read or on a conditional write.
+    The watch only wakes us up. Every decision is based on a live read or a conditional write.
     """
 
     lock_kind: ResourceLock = InSpec()
@@ -116,7 +116,7 @@ class Lease:
         self.identity = identity
         self.timing = timing
         self.peer = ""
-        """Whose claim kept us out at the last attempt."""
+        """The other holder that made our last attempt fail, if any."""
         self._client = client
         self._held_until = -math.inf
         self._peer_until = -math.inf
@@ -142,7 +142,7 @@ class Lease:
         await Informer(msgspec.json.Decoder(Lock).decode, changed).run(self._client, query)
 
     async def attempt(self) -> bool:
-        """Takes or renews the lock, unless it is a rival's. Raises KubeError if we cannot tell."""
+        """Takes or renews the lock. False if a peer holds it; KubeError if we cannot tell."""
         left = self._held_until - _now() if self.held else math.inf
         try:
             async with asyncio.timeout(min(left, self.timing.renew_deadline)):
@@ -155,7 +155,7 @@ class Lease:
             raise TimedOut(f"{self._client.endpoint.server} did not answer in time") from None
 
     async def acquire(self, on_wait: Callable[[], None] = lambda: None) -> None:
-        """Returns once the lock is ours. `on_wait` is called for each new rival."""
+        """Returns once the lock is ours. Calls `on_wait` whenever a different peer holds it."""
         failures, known_peer = 0, ""
         while True:
             try:
@@ -189,7 +189,7 @@ class Lease:
                 failures += 1
 
     async def release(self) -> None:
-        """Lets a rival in at once. Call it only after the last write."""
+        """Lets a peer take the lock at once. Call it only after the last write."""
         self._held_until, self._written = -math.inf, None
         try:
             async with asyncio.timeout(_RELEASE_SECONDS):
@@ -210,7 +210,7 @@ class Lease:
     async def _attempt(self) -> bool:
         lock, self._written = self._written, None
         lock = lock or await self._read()
-        # Deleting the lock ends no claim: its holder may not have heard yet.
+        # A peer's claim still counts after the lock is deleted: the peer may not have noticed yet.
         if lock:
             self._observe(lock)
         if _now() < self._peer_until:

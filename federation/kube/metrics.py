@@ -15,7 +15,7 @@ BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 6
 
 
 class Durations:
-    """A histogram without locks, at a tenth of the library's cost: hot paths observe often."""
+    """A lock-free histogram for hot paths. It costs a tenth as much as prometheus_client's."""
 
     def __init__(self) -> None:
         self.counts = [0] * (len(BUCKETS) + 1)
@@ -41,7 +41,7 @@ class _Queue(Protocol):
 
 
 class QueueMetrics:
-    """Series last until `withdraw`, or until the garbage collector gets to their queue."""
+    """A queue's series, exported until `withdraw` is called or the queue is garbage collected."""
 
     def __init__(self, name: str, queue: _Queue) -> None:
         self.queue = queue
@@ -65,7 +65,7 @@ class QueueMetrics:
 
 
 class RequestMetrics:
-    """A client observer. `host` is the address of the API server."""
+    """Records requests as one of `Transport.observers`. `host` is the API server's address."""
 
     def __init__(self, host: str) -> None:
         self.counts: dict[tuple[str, int], int] = {}
@@ -87,7 +87,7 @@ _clients = weakref.WeakValueDictionary[str, RequestMetrics]()
 
 
 def _unregister(published: MutableMapping[str, Any], metrics: object) -> None:
-    """A successor may have taken the name already."""
+    """Removes by identity, because newer metrics may already be registered under the same name."""
     for name in [name for name, found in published.items() if found is metrics]:
         del published[name]
 

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 DEEPEST_ANSWER = 256
-"""Above any copy that we render, and well below the recursion limit."""
+"""Deeper than any copy that we render, and well below the recursion limit."""
 
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"{}[]')
-# As signed bytes: one level down for an opening bracket, one up for a closing one.
+# Maps a byte to its change in depth, as a signed byte: +1 for an opening bracket, -1 for a closing.
 _STEPS = bytes(1 if byte in b"{[" else 255 if byte in b"}]" else 0 for byte in range(256))
 _AFTER_OPENING = re.compile(b"\x01(\x01*)")
 
@@ -21,7 +21,7 @@ def without_deep_parts(text: bytes) -> bytes:
     """The same JSON, but with every map and list that lies deeper than DEEPEST_ANSWER emptied."""
     if text.count(b"{") + text.count(b"[") <= DEEPEST_ANSWER:
         return text
-    # Without its escapes, every quote opens or closes a string. The length stays the same.
+    # Blank out the escapes, keeping the length, so that every quote opens or closes a string.
     plain = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     skeleton = plain.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
     if max(_depths(b"".join(skeleton.split(b'"')[::2])), default=0) <= DEEPEST_ANSWER:

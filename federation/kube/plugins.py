@@ -46,7 +46,7 @@ class _ExecCredential(Wire):
 
 
 async def run_plugin(plugin: Plugin, cluster_info: Json) -> Credential:
-    """No error quotes the plugin. As under kubectl, its complaints and prompts go to our stderr."""
+    """Errors never quote the plugin's output. As with kubectl, it writes to our stderr."""
     output = await _output_of(plugin, cluster_info)
     try:
         issued = msgspec.json.decode(output, type=_ExecCredential).status

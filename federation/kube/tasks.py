@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def backoff(failures: int, longest: float, shortest: float = 0.05) -> float:
-    """Seconds to wait: doubling, with jitter so that those who failed together retry apart."""
+    """Seconds to wait. It doubles with each failure, with jitter to spread retries out."""
     return min(shortest * 2.0 ** min(failures, 20), longest) * random.uniform(0.8, 1)
 
 
@@ -23,7 +23,7 @@ async def wait_for(event: asyncio.Event, timeout: float | None) -> None:
 
 
 async def first_of(*jobs: Coroutine[Any, Any, object]) -> None:
-    """When one job returns or fails, the others are cancelled and awaited."""
+    """Runs the jobs until one returns or fails, then cancels and awaits the others."""
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(job) for job in jobs]
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -32,7 +32,7 @@ async def first_of(*jobs: Coroutine[Any, Any, object]) -> None:
 
 
 class Supervisor:
-    """Named tasks that come and go. A name never has two running, and a failure ends them all."""
+    """Starts and stops tasks by name, at most one per name. If one fails, all are cancelled."""
 
     def __init__(self) -> None:
         self._pending: dict[Hashable, Callable[[], Coroutine[Any, Any, None]]] = {}
@@ -47,7 +47,8 @@ class Supervisor:
 
     def stop(self, name: Hashable) -> None:
         self._pending.pop(name, None)
-        # Once only, so that it can clean up. `cancelling()` would count its own timeouts too.
+        # Cancel only once, so that the task can clean up. `cancelling()` cannot tell us whether we
+        # already have, because it also counts the task's own timeouts.
         if task := self._cancellable.pop(name, None):
             task.cancel()
 
@@ -65,7 +66,7 @@ class Supervisor:
 
 
 class FreshRead(Generic[T]):
-    """Gives each caller the result of a read that began after it asked; callers share reads."""
+    """Shares reads among callers, but gives each only a read that began after it asked."""
 
     def __init__(self, read: Callable[[], Awaitable[T]], spacing: float = 0) -> None:
         self._read = read

@@ -23,8 +23,8 @@ DEADLINE_SECONDS = 30.0
 _IDLE_SECONDS = 50
 _MAX_RETRIES = 3
 _MAX_RETRY_AFTER = 10
-# Reading from a session that is being closed gives a bare RuntimeError, and a damaged chunk
-# gives the parser's own error.
+# aiohttp raises RuntimeError when we read from a session that is closing, and HttpProcessingError
+# for a damaged chunk.
 _CONNECTION_ERRORS = aiohttp.ClientError, OSError, RuntimeError, HttpProcessingError
 
 Params = Mapping[str, str]
@@ -39,7 +39,7 @@ class Transport:
         self.before_write: Callable[[], None] = lambda: None
         """Runs just before each write is sent, and may raise to stop it."""
         self.observers: list[Callable[[str, int, float], None]] = []
-        """Told the method, the status code (0 without an answer) and the seconds taken."""
+        """Called with the method, the status code (0 if no answer) and the seconds taken."""
         self._agent = f"{agent}/{__version__}"
         self._server = self.endpoint.server.rstrip("/")
         self._credential: Credential | None = None
@@ -197,9 +197,10 @@ def _query(*params: tuple[str, str]) -> str:
 
 
 def _guarded_request(before_write: Callable[[], None]) -> type[aiohttp.ClientRequest]:
-    """Connecting can take long, and aiohttp resends a PUT or DELETE whose connection broke.
+    """A request class that calls `before_write` once connected, just before it sends a write.
 
-    So the last word on a write is had here, with the connection in hand.
+    Any earlier is too soon: connecting can be slow, and aiohttp resends a PUT or DELETE whose
+    connection broke.
     """
 
     class GuardedRequest(aiohttp.ClientRequest):
@@ -212,7 +213,7 @@ def _guarded_request(before_write: Callable[[], None]) -> type[aiohttp.ClientReq
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> float | None:
-    """Seconds to wait before asking again, or None if that is for the caller to decide."""
+    """Seconds to wait before retrying, or None if the error should go to the caller."""
     header = response.headers.get("Retry-After", "")
     # A write that ended in a 5xx may have landed.
     if response.status == 429 or (header and response.status >= 500 and response.method == "GET"):

@@ -1,4 +1,4 @@
-"""A collection as a stream of changes that survives expiry and broken connections."""
+"""Lists and watches a collection, recovering from expired versions and broken connections."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ from federation.kube.tasks import backoff
 from federation.kube.transport import JSON
 from federation.objects import ResourceType, Wire
 
-# A server ends a healthy watch on time, so one that outlives its term is half-open.
+# The server ends a healthy watch at its timeout. One that lasts longer has a half-open connection.
 _TERM_SECONDS = 45, 60
 _GRACE_SECONDS = 10
 _MAX_BACKOFF = 2
@@ -40,13 +40,13 @@ class Event(Wire):
 
 class Sink(Protocol):
     async def relist(self, client: Client, query: Query) -> str:
-        """Replaces all that is known with a fresh list, and returns its resourceVersion."""
+        """Replaces the cached objects with a fresh list, and returns its resourceVersion."""
 
     def apply(self, event: Event) -> str:
-        """Takes in a change or a bookmark, and returns its resourceVersion."""
+        """Handles a change or a bookmark, and returns its resourceVersion."""
 
     def fail(self, error: KubeError) -> None:
-        """Until the next list, what is known may be out of date."""
+        """Reports an error. The cached objects may be out of date until the next list."""
 
 
 _events = msgspec.json.Decoder(Event)
@@ -59,7 +59,7 @@ def list_accept(query: Query) -> str:
 async def changes(
     client: Client, query: Query, since: str, accept: str | None = None
 ) -> AsyncGenerator[list[Event]]:
-    """One term of a watch, in batches. Raises ApiError 410 if `since` is too old."""
+    """The events of one watch request, in batches. Raises ApiError 410 if `since` is too old."""
     timeout = random.randint(*_TERM_SECONDS)
     params = {
         **query.selectors,
@@ -83,10 +83,10 @@ async def changes(
 
 
 async def follow(client: Client, query: Query, sink: Sink) -> None:
-    """Feeds the sink until the type is not served, which raises ApiError.
+    """Sends lists and events to the sink. Raises ApiError once the type is not served.
 
-    Only a watch that ended cleanly is resumed. After a failure the server may have been rebuilt or
-    restored, and its versions mean something else, so we list again.
+    Only a watch that ended cleanly is resumed. After a failure we list again, because the server
+    may have been rebuilt or restored, and then its resourceVersions are unrelated to ours.
     """
     since: str | None = None
     failures = 0
@@ -117,6 +117,6 @@ async def follow(client: Client, query: Query, sink: Sink) -> None:
 
 
 def _retry_delay(failures: int, list_seconds: float) -> float:
-    """A server that lists but will not be watched is not made to list without a break."""
+    """If lists succeed but watches keep failing, the delay grows with the time a list takes."""
     relist_delay = min(list_seconds * (failures - 1), _MAX_RELIST_DELAY)
     return max(backoff(failures - 1, _MAX_BACKOFF), relist_delay)

@@ -1,4 +1,4 @@
-"""The KubeFedConfig in force."""
+"""Loading the KubeFedConfig, and watching it for changes."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from federation.objects import Json
 
 log = structlog.get_logger()
 
-# A restart must not lift an emergency stop, nor disown the copies.
+# Kept unless `wanted` sets them: a restart must not lift an emergency stop or disown the copies.
 _PRESERVED_FIELDS = ("scope", "identity", "paused")
 
 
@@ -44,7 +44,7 @@ async def load_config(
 
 
 async def next_config(client: Client, namespace: str, current: ConfigSpec) -> ConfigSpec:
-    """Waits for other settings. Deleted or unusable ones leave the current ones in force."""
+    """Waits until the settings change. A deleted or invalid KubeFedConfig is ignored."""
     changed: asyncio.Future[ConfigSpec] = asyncio.Future()
 
     def on_change(_: Config | None, config: Config | None) -> None:
@@ -93,7 +93,7 @@ def _parse(stored: Json) -> ConfigSpec:
 
 
 def _validated(config: ConfigSpec) -> ConfigSpec:
-    """KubeFed's schema lets these mistakes through, and the fence depends on the order."""
+    """KubeFed's schema does not check the durations, and `Lease.fence` relies on their order."""
     seconds(config.cluster_health_check.period)
     seconds(config.cluster_health_check.timeout)
     timing = lease_timing(config)

@@ -1,4 +1,4 @@
-"""Who may write: one of our replicas, and never beside KubeFed."""
+"""Leader election: only the elected replica writes, and never while KubeFed is running."""
 
 import asyncio
 import math
@@ -26,15 +26,15 @@ _ENDPOINTS = ResourceType("", "v1", "endpoints", "Endpoints")
 
 
 def new_identity() -> str:
-    """Differs between runs in one pod, since the earlier process may still be alive."""
+    """Unique to this process, because an earlier one in the same pod may still be alive."""
     return f"{HOLDER_PREFIX}{socket.gethostname()}_{secrets.token_hex(4)}"
 
 
 class KubeFedLock(Lease):
-    """KubeFed's own leader lock. Where KubeFed has never run there is none, and we make none.
+    """KubeFed's own leader lock. It does not exist where KubeFed never ran, and we don't create it.
 
-    We never release it: it passes straight to our next leader, whom the Lease has already chosen,
-    so that a waiting KubeFed cannot slip in during a handover.
+    We never release it. Our next leader, already chosen by our own Lease, takes it over directly,
+    so that a waiting KubeFed cannot get it during a handover.
     """
 
     def __init__(self, client: Client, namespace: str, identity: str, config: ConfigSpec) -> None:
@@ -80,7 +80,7 @@ class Leadership:
             lock.fence()
 
     async def check(self) -> None:
-        """Makes a first attempt, whose failure is raised and not ridden out."""
+        """Tries once to take the locks. Unlike `run`, it raises errors instead of retrying."""
         for lock in self._locks:
             if not await lock.attempt():
                 return

@@ -8,7 +8,7 @@ from structlog.typing import Processor
 
 
 def configure_logs(level: str) -> None:
-    # Tracebacks are rendered plainly: the richer kinds show local variables, which hold Secrets.
+    # Tracebacks are plain, because rich ones show local variables, which may hold Secrets.
     shared: list[Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -37,7 +37,7 @@ def configure_logs(level: str) -> None:
 
 
 def _should_log(record: logging.LogRecord) -> bool:
-    """After a reset, uvloop flushes TLS to the closed socket. The request reports the reset too."""
+    """Drops uvloop's error on flushing TLS to a reset socket. The request reports the reset."""
     error = record.exc_info[1] if record.exc_info else None
     return not (
         record.getMessage().startswith("Fatal error on SSL protocol")

@@ -1,4 +1,4 @@
-"""Keeping resident memory in line with what is in use."""
+"""Tuning of the garbage collector and malloc, to keep resident memory close to what is in use."""
 
 import ctypes
 import gc
@@ -10,14 +10,13 @@ _LARGE_BLOCK = 128 * 1024
 
 
 def tune_after_startup() -> None:
-    """Call once, when start-up is over."""
-    # What start-up allocated is here to stay, so the collector need never walk it again.
+    # Objects from start-up live until exit, so the collector need not scan them again.
     gc.collect()
     gc.freeze()
-    # A request's objects die by their counts. By default they are walked several times first.
+    # Reference counting frees a request's objects. The default would scan them several times first.
     gc.set_threshold(_YOUNG_OBJECTS)
-    # Each TLS connection has a 256 KiB buffer that it barely touches. Left to adapt, glibc moves
-    # such blocks into the heap, where they shift as connections come and go until every page of
-    # them is resident.
+    # Each TLS connection has a 256 KiB buffer that it barely touches. By default glibc raises its
+    # mmap threshold and puts these on the heap, where they move as connections come and go until
+    # all their pages are resident. A fixed threshold prevents that.
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)

@@ -16,10 +16,10 @@ _DISABLED = "0"
 async def serving(
     metrics_addr: str, healthz_addr: str, ready: Callable[[], bool]
 ) -> AsyncIterator[None]:
-    """The two addresses may be the same."""
+    """Serves the endpoints. The two addresses may be the same, and "0" disables one."""
 
     async def healthz(_: web.Request) -> web.Response:
-        # Never about the host: restarting us cannot end its outage.
+        # This ignores the host cluster, because restarting us cannot end an outage there.
         return web.Response(text="ok")
 
     async def readyz(_: web.Request) -> web.Response:

@@ -1,4 +1,4 @@
-"""One replica, from its first request to its last."""
+"""One controller process: start-up checks, leader election, reconfiguration and shutdown."""
 
 import asyncio
 import contextlib
@@ -61,7 +61,7 @@ class Replica:
         self._controller: Controller | None = None
 
     async def run(self) -> None:
-        """Until SIGTERM or SIGINT."""
+        """Runs until SIGTERM or SIGINT."""
         options = self._options
         _LEADING.labels(LEADER_LEASE).set_function(self._leading)
         async with self._client, serving(options.metrics_addr, options.healthz_addr, self._ready):
@@ -138,7 +138,7 @@ class Replica:
         return Leadership(self._client, namespace, self._identity, config, elect)
 
     async def _start(self) -> tuple[ConfigSpec, Leadership]:
-        """A person is told at once what is wrong. A pod waits for what may mend by itself."""
+        """In a pod, retries errors that may be transient. Elsewhere, fails on the first error."""
         failures, reported = 0, ""
         while True:
             try:
@@ -177,7 +177,7 @@ def _has_status_field(crd: Json, name: str) -> bool:
 
 
 def _is_transient(error: KubeError) -> bool:
-    """An outage, or CRDs that the chart's installer has yet to create or upgrade."""
+    """True for an outage, and for CRDs that the chart's installer has yet to create or upgrade."""
     if isinstance(error, ApiError):
         return error.code in (404, 429) or error.code >= 500
     return isinstance(error, Unreachable | _OutdatedCRDs)

@@ -1,8 +1,8 @@
-"""Dividing the namespaces among replicas, by Leases alone.
+"""Dividing the namespaces among replicas, using only Leases.
 
-Each replica renews one Lease, which names the shards that it claims. It publishes a claim first
-and lists the Leases after, and writes only in the shards that nobody else claims. Of two that want
-a shard, at least one therefore sees the other. A leader of the unsharded kind claims every shard.
+Each replica renews one Lease, which names the shards that it claims. It publishes its claim, then
+lists the Leases, and writes only in shards that nobody else claims. So if two replicas want the
+same shard, at least one sees the other. An unsharded leader counts as claiming every shard.
 """
 
 import asyncio
@@ -55,7 +55,7 @@ class _Peer:
 
 
 class PeerLeases:
-    """The other replicas' claims. One lasts for its lease time from when we first saw it."""
+    """The other replicas' claims. Each expires one lease duration after we first saw it."""
 
     def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
         self._client = client
@@ -81,12 +81,12 @@ class PeerLeases:
         return {lock.spec.holder_identity for lock in locks} - {""}
 
     async def refresh(self) -> None:
-        """Raises KubeError. Only a live list may tell us that a claim has run out."""
+        """Lists the Leases, or raises KubeError. Only this expires claims, as a watch may lag."""
         listed_at = time.monotonic()
         listed = await self._client.list_all(LEASES, Lock, self._namespace)
         for lock in listed:
             self._observe(lock)
-        # Deleting a Lease ends no claim, since its holder may not have heard yet.
+        # A claim still counts after its Lease is deleted: the holder may not have noticed yet.
         self._live = [peer for peer in self._known.values() if peer.expires > listed_at]
         for name, peer in list(self._known.items()):
             if peer.expires <= listed_at and name != LEADER_LEASE:
@@ -98,7 +98,7 @@ class PeerLeases:
 
     async def watch(self) -> None:
         def on_change(old: Lock | None, new: Lock | None) -> None:
-            # A lagging watch must not put an older claim in place of a listed one.
+            # The watch may lag, and must not replace a listed claim with an older one.
             known = self._known.get(new.key[1]) if new else None
             if new and (known is None or known.lock.numeric_version < new.numeric_version):
                 self._observe(new)
@@ -109,7 +109,7 @@ class PeerLeases:
         await informer.run(self._client, Query(LEASES, self._namespace))
 
     async def wait_for_no_shards(self) -> None:
-        """Returns once no replica of the sharded kind claims anything."""
+        """Returns once no sharded replica claims a shard."""
         while True:
             with contextlib.suppress(KubeError):
                 await self.refresh()
@@ -150,7 +150,7 @@ class ShardElector:
         name = f"{LEADER_LEASE}-{identity.rpartition('_')[2]}"
         self.lease = Lease(client, (namespace, name), identity, timing)
         self.waiting = False
-        """Alive, with no shard of its own yet."""
+        """Whether this replica holds its Lease but has no shard yet."""
         self._lock_kind = self.lease.lock_kind = _ShardLock()
         self._peers = PeerLeases(client, namespace, identity, timing)
 
@@ -159,7 +159,7 @@ class ShardElector:
         serve: Callable[[ShardSet], Coroutine[Any, Any, None]],
         drain: Callable[[], Awaitable[None]],
     ) -> None:
-        """While the Lease is held, runs `serve` on our share, and anew whenever that changes."""
+        """Runs `serve` on our shards, and restarts it when they change. Needs the Lease held."""
 
         async def until_changed(owned: ShardSet) -> None:
             while await self._available_shards() == owned:
@@ -178,7 +178,7 @@ class ShardElector:
             self._lock_kind.claimed, self.waiting = ShardSet(), False
 
     async def _available_shards(self) -> ShardSet:
-        """Our fair share, less what others have yet to give up."""
+        """The shards assigned to us, except those that a peer still claims."""
         while True:
             try:
                 await self._peers.refresh()
@@ -191,7 +191,7 @@ class ShardElector:
             return ShardSet(fair.bits & ~self._peers.claimed.bits)
 
     async def _claim(self) -> ShardSet:
-        """Only between turns of `serve`, as it may give shards away."""
+        """Publishes our claim. It may give up shards, so `serve` must not be running."""
         wanted = await self._available_shards()
         while True:
             self._lock_kind.claimed = wanted

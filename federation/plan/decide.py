@@ -1,4 +1,4 @@
-"""One federated resource, decided: an intent for every member."""
+"""Decides, for one federated resource, the intent for every member."""
 
 import msgspec
 
@@ -63,7 +63,7 @@ def decide(resource: Federated, inputs: PlanInput) -> Decision:
 
 
 def candidates(resource: Federated, inputs: PlanInput, by_selector: bool) -> set[str]:
-    """The members that replicas may be scheduled to; none if that cannot be told."""
+    """The members that replicas may be scheduled to. Empty if placement cannot be computed."""
     try:
         allowed = _allowed_by_namespace(resource, inputs)[0] - _closed_members(resource, inputs)
         if by_selector:
@@ -92,7 +92,7 @@ def _place(resource: Federated, inputs: PlanInput, decision: Decision) -> None:
     decision.by_labels = _by_labels(spec)
     decision.closed = _closed_members(resource, inputs)
     allowed, decision.namespace_by_labels = _allowed_by_namespace(resource, inputs)
-    # A schedule drops the members that the namespace bars, and so hides why they were dropped.
+    # A schedule already omits members that the namespace excludes, so check all members for those.
     wanted = {c.served_as for c in clusters.values()} if decision.schedule else decision.placed
     decision.barred = frozenset(wanted - allowed)
     allowed -= decision.closed
@@ -125,7 +125,7 @@ def _specs_by_revision(
     inputs: PlanInput,
     decision: Decision,
 ) -> list[tuple[Spec | None, list[ClusterInfo]]]:
-    """Which template and overrides each member gets: the spec's, unless a rollout says not yet."""
+    """Groups members by the spec that they get: during a rollout, some keep an earlier revision."""
     if spec.rollout is None:
         return [(spec, selected)]
     try:
@@ -206,7 +206,7 @@ def _closed_members(resource: Federated, inputs: PlanInput) -> frozenset[str]:
 
 
 def _allowed_by_namespace(resource: Federated, inputs: PlanInput) -> tuple[set[str], bool]:
-    """The members, and whether their labels chose them."""
+    """The members that the FederatedNamespace allows, and whether it selects them by label."""
     clusters, namespace = inputs.clusters, inputs.namespace
     if inputs.target.namespaced and namespace and not namespace.deleting:
         spec = _read_spec(namespace)

@@ -1,6 +1,6 @@
 """The next step of a staged rollout.
 
-A step is acted on only after it has been stored in status, so a restart takes none back.
+A step is acted on only after it has been stored in status, so a restart never reverts one.
 """
 
 import copy
@@ -28,16 +28,16 @@ class RolloutInput:
     generation: int
     annotations: Mapping[str, str]
     is_new: bool
-    """The spec's content is not that of its recorded revision."""
+    """Whether the spec's content differs from its recorded revision."""
     clusters: Clusters
     health: Mapping[str, Health | None]
-    """Of each selected member, on the revision that it has been given. None if we cannot tell."""
+    """Each selected member's health on the revision that it has been given. None if unknown."""
     paused: bool = False
     paused_members: Set[str] = frozenset()
     scaled_to_zero: Set[str] = frozenset()
     """The members that are given no replicas, while others may be given some."""
     is_stable: bool = False
-    """The spec's content is that of the last good revision."""
+    """Whether the spec's content equals the last good revision."""
 
     @property
     def writable(self) -> set[str]:
@@ -45,7 +45,7 @@ class RolloutInput:
 
 
 def content_of(spec: Spec) -> bytes:
-    """What a revision holds: all that shapes a copy, and nothing of where or when it goes."""
+    """A revision's content: the fields that shape a copy, without placement or rollout settings."""
     content = Spec(spec.template, None, spec.overrides, spec.retain_replicas, spec.substitute)
     return msgspec.json.encode(content, order="sorted")
 
@@ -53,7 +53,7 @@ def content_of(spec: Spec) -> bytes:
 def advance(
     previous: RolloutStatus | None, rollout: Rollout, inputs: RolloutInput, now: datetime
 ) -> tuple[RolloutStatus, datetime | None]:
-    """Returns the next state, and when time alone will change it."""
+    """Returns the next state, and the time at which a soak or a deadline ends, if any."""
     state = copy.deepcopy(previous) or RolloutStatus()
     resumed, state.paused = state.paused and not inputs.paused, inputs.paused
     if inputs.is_new:
@@ -67,7 +67,7 @@ def advance(
     elif wave := wave_to_skip(state, inputs.annotations.get(markers.PROMOTE, "")):
         wave.skipped, state.phase = Skipped.PROMOTED, Phase.PROGRESSING
     elif state.failed and retry != state.retried:
-        # The waves stay as they were, or a retry would get past a canary that has left.
+        # Keep the waves, or a retry would bypass a canary member that has since left.
         _start(state, now)
     if resumed:
         state.progressed_at = state.soaking_since = ""
@@ -84,7 +84,7 @@ def advance(
 
 
 def target_of(state: RolloutStatus, undo: str) -> int:
-    """An undo names the revision that it undoes, so it lapses with the next edit."""
+    """The revision to roll out. An undo names the revision it undoes, so the next edit ends it."""
     for entry in state.history:
         if undo == f"{state.revision}:{entry.revision}":
             return entry.revision
@@ -92,7 +92,7 @@ def target_of(state: RolloutStatus, undo: str) -> int:
 
 
 def undo_target(state: RolloutStatus, wanted: int) -> int:
-    """By default the last good revision, or if members run that, the good one before it."""
+    """`wanted`, or else the last good revision, or the good one before it if that is the target."""
     if wanted:
         if all(entry.revision != wanted for entry in state.history):
             raise PlanError(f"there is no revision {wanted}; see `federation rollout history`")
@@ -111,7 +111,7 @@ def _start(state: RolloutStatus, now: datetime) -> None:
 
 
 def _is_rollback(state: RolloutStatus, inputs: RolloutInput) -> bool:
-    """To the last good revision by any means, or by an undo to any that has completed."""
+    """True for any return to the last good revision, and for an undo to any completed revision."""
     if state.target == state.revision:
         return inputs.is_stable or state.target == state.stable
     good = [entry.revision for entry in state.history if entry.result == Phase.COMPLETE]
@@ -119,7 +119,7 @@ def _is_rollback(state: RolloutStatus, inputs: RolloutInput) -> bool:
 
 
 def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now: datetime) -> None:
-    """Fixes the members once. Later, only the last wave's members and the pace can change."""
+    """Assigns members to waves once. Later, only the last wave's members and the pacing change."""
     if not state.waves:
         if not inputs.health:
             return
@@ -128,8 +128,8 @@ def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now
         )
         state.wave = min(state.wave, len(state.waves) - 1)
         state.started_at = state.started_at or _timestamp(now)
-        # A status without waves may be of a rollout under way. Whoever has been given the revision
-        # must still answer for it, wherever its labels would put it now.
+        # A status without waves may belong to a rollout in progress. A member that already has the
+        # revision must still be checked, whichever wave its labels would now put it in.
         reached = {name for wave in state.waves[: state.wave + 1] for name in wave.members}
         for name in sorted(_updated(state) - reached):
             for wave in state.waves:
@@ -143,7 +143,7 @@ def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now
         for wave, new in zip(state.waves, configured, strict=True):
             wave.soak, wave.deadline, wave.max_in_flight = new.soak, new.deadline, new.max_in_flight
 
-    # No wave comes after the last, so it takes newcomers and need not wait for a member to return.
+    # No wave depends on the last, so it takes new members and does not wait for absent ones.
     *earlier, rest = state.waves
     updated = _updated(state)
     taken = {n for wave in earlier for n in wave.members if not wave.skipped or n in updated}
@@ -159,7 +159,7 @@ def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now
 def _step(
     state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now: datetime
 ) -> datetime | None:
-    # With no member at all, nothing would have shown this revision to be good.
+    # Don't complete without members: nothing would have shown this revision to be good.
     if not state.waves or (state.wave == len(state.waves) - 1 and not inputs.writable):
         state.progressed_at = state.soaking_since = ""
         _set_message(state, "no member to roll out to")
@@ -168,7 +168,7 @@ def _step(
     is_last = wave is state.waves[-1]
     absent = _absent_members(state, inputs)
 
-    # A member of an earlier wave that falls ill counts too.
+    # Members of earlier waves are checked too, in case they have become unhealthy.
     reached = [
         name
         for each in skippable(state).values()
@@ -198,7 +198,7 @@ def _step(
     if not (is_last or wave.skipped) and wave.members.keys() <= inputs.scaled_to_zero:
         blockers = dict.fromkeys(wave.members, "no replicas") | blockers
     if blockers:
-        # Nothing has shown the revision to be bad either, so the deadline does not run.
+        # There is no evidence that the revision is bad either, so the deadline does not run.
         state.progressed_at = state.soaking_since = ""
         members = some_of([f"{name} ({why})" for name, why in sorted(blockers.items())])
         advice = "to go on without evidence, run `federation rollout promote`"
@@ -222,7 +222,7 @@ def _updated(state: RolloutStatus) -> set[str]:
 
 
 def _absent_members(state: RolloutStatus, inputs: RolloutInput) -> dict[str, str]:
-    """The current wave's members that can prove nothing as things are, and why."""
+    """The current wave's members that cannot test the revision now, each with the reason."""
     wave, absent = state.waves[state.wave], {}
     for name, identity in {} if wave.skipped else wave.members.items():
         cluster = inputs.clusters.get(name)

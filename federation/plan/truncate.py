@@ -14,13 +14,13 @@ def some_of(names: list[str]) -> str:
 
 
 def stored_size(value: object) -> int:
-    """In bytes of JSON as an API server writes it, which spells <, > and & as six."""
+    """The size in bytes as an API server writes JSON, where each <, > and & takes six bytes."""
     encoded = msgspec.json.encode(value)
     return len(encoded) + 5 * sum(map(encoded.count, b"<>&"))
 
 
 def cut(message: str, limit: int = LONGEST_MESSAGE) -> str:
-    """The limit is on the stored size."""
+    """Truncates the message so that its `stored_size` is within the limit."""
     if stored_size(message) <= limit:
         return message
     lengths = range(1, limit)

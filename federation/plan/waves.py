@@ -9,7 +9,7 @@ from federation.plan.errors import PlanError
 from federation.plan.placement.selection import matcher
 
 Labels = Mapping[str, Mapping[str, str]]
-"""By member."""
+"""Each member's labels, by its name."""
 
 
 def validate(rollout: Rollout) -> None:
@@ -18,7 +18,7 @@ def validate(rollout: Rollout) -> None:
 
 
 def stages_of(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
-    """The waves of a rollout that starts now in these members, and a last one for the rest."""
+    """Assigns these members to the rollout's waves, and adds a last wave for the rest."""
     waves, remaining = [], sorted(labels)
     for number, wave in enumerate([*rollout.waves, Wave(Selector(), "the rest")], start=1):
         matches = matcher(wave.cluster_selector)
@@ -40,19 +40,19 @@ def empty_waves(rollout: Rollout, labels: Labels) -> list[str]:
 
 
 def promotion(state: RolloutStatus, index: int) -> str:
-    """The annotation that skips a wave. Revision numbers can recur, so it names the start too."""
+    """The annotation value that skips a wave. It has the start time, as revision numbers recur."""
     return f"{state.target}/{index + 1}/{state.started_at}"
 
 
 def skippable(state: RolloutStatus) -> dict[int, WaveStatus]:
-    """By index, the waves that the rollout has reached, and that can hold it up."""
+    """The waves, by index, that the rollout has reached and not skipped. Any can block it."""
     if state.phase not in (Phase.PROGRESSING, Phase.HALTED):
         return {}
     return {i: wave for i, wave in enumerate(state.waves[: state.wave + 1]) if not wave.skipped}
 
 
 def holding_up(state: RolloutStatus, unready: Set[str]) -> int:
-    """Of the skippable waves, the current one, unless a member of an earlier one has fallen ill."""
+    """The index of the first skippable wave with an unready member, or else of the last one."""
     waves = skippable(state)
     return next((i for i, wave in waves.items() if unready & wave.members.keys()), max(waves))
 
@@ -62,6 +62,6 @@ def wave_to_skip(state: RolloutStatus, promote: str) -> WaveStatus | None:
 
 
 def skips(state: RolloutStatus) -> list[str]:
-    """Says of each skipped wave that it was, and why."""
+    """One message for each skipped wave, with the reason."""
     reasons: dict[str, str] = {Skipped.EMPTY: "no member", Skipped.PROMOTED: "promoted"}
     return [f"skipped {w.name} ({reasons[w.skipped]})" for w in state.waves if w.skipped in reasons]

@@ -53,7 +53,7 @@ class Document:
 
 
 class _ListIndex:
-    """The entries of one list by these key fields, or without any, by their whole value."""
+    """Indexes a list's entries by their key fields, or by their whole value if `fields` is None."""
 
     def __init__(self, entries: list[Any], fields: tuple[str, ...] | None) -> None:
         # An entry may leave out a key that has a default, such as a port's protocol. So entries are
@@ -65,7 +65,7 @@ class _ListIndex:
                 self._groups.setdefault(present, {}).setdefault(_key(entry, present), position)
 
     def find(self, key: Any) -> int | None:
-        """Of the entries that fit, the first of those that have the most key fields."""
+        """The position of the matching entry with the most key fields. The first wins a tie."""
         matches = [
             (-len(present or ()), position)
             for present, positions in self._groups.items()
@@ -98,7 +98,7 @@ def paths(tree: Json) -> Iterator[Path]:
 
 
 def leaves(tree: Json) -> set[Path]:
-    """The paths that stand for a value, rather than for a parent of others."""
+    """The paths in the set that have no other path below them."""
     found = set(paths(tree))
     return found - parents(found)
 
@@ -114,7 +114,7 @@ def reaches(tree: Json, path: Path) -> bool:
 
 def tree_of(members: Iterable[Path]) -> Json:
     root: Json = {}
-    # Longest first, so that a member which has children is marked beside them.
+    # Longest first, so that a path with children is seen to have them and gets its "." marker.
     for path in sorted(set(members), key=len, reverse=True):
         node = root
         for step in path:
@@ -130,7 +130,7 @@ def names(document: Json, *wanted: Path) -> bool:
 
 
 def covers(tree: Json, wanted: Any, live: Any) -> bool:
-    """Whether the set still holds all of `wanted`. Whoever changes a field takes it out."""
+    """Whether the set still covers all of `wanted`. It loses any field that others change."""
     return _covers(tree, wanted, live, Document().child)
 
 
@@ -157,7 +157,7 @@ def _covers(tree: Json, wanted: Any, live: Any, child: Callable[[Any, str], Any]
 
 
 def has_fields_of(stored: Any, sent: Any) -> bool:
-    """Whether every field that was sent is there, whatever has become of its value."""
+    """Whether every field that was sent is in the stored object, even with a different value."""
     if stored == sent:
         return True
     if isinstance(sent, dict):
@@ -165,8 +165,9 @@ def has_fields_of(stored: Any, sent: Any) -> bool:
             name in stored and has_fields_of(stored[name], value) for name, value in sent.items()
         )
     if isinstance(sent, list) and isinstance(stored, list):
-        # Webhooks insert entries, and a field that the schema lacks is missing from them all.
-        # The order is mostly kept, so each search goes on from where the last one ended.
+        # Match entries by content: webhooks insert entries, and a field that the schema lacks is
+        # dropped from all of them. Order is mostly kept, so each search starts after the last
+        # match.
         start = 0
         for entry in sent:
             order = chain(range(start, len(stored)), range(start))
@@ -185,7 +186,7 @@ def parents(members: Iterable[Path]) -> set[Path]:
 
 
 def spell(path: Path) -> str:
-    """As people write it: `.spec.containers[name=web].image`."""
+    """Formats a path for messages, such as `.spec.containers[name=web].image`."""
     return "".join(map(_format_step, path))
 
 

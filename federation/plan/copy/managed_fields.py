@@ -1,4 +1,4 @@
-"""Whose fields are whose in a copy, and which of them become ours."""
+"""Reads a copy's managedFields, and works out which fields we take over from other managers."""
 
 import msgspec
 from msgspec import Raw
@@ -9,18 +9,18 @@ from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Document, Path
 
 KEEPER = f"{FIELD_MANAGER}-kept"
-"""Owns what must outlive its writer's entry without being ours to prune."""
+"""The manager for fields that must stay when their writer's entry goes, and that we never prune."""
 PATCHER = f"{FIELD_MANAGER}-patch"
-"""Owns the values that we have patched. They are ours, but an apply cannot prune them."""
+"""The manager of our JSON patches. Its fields are ours, but an apply cannot prune them."""
 _ANCIENT = "ancient-changes"
-"""A server keeps ten entries for updates, and merges older ones into this, our patches' too."""
+"""The server keeps ten Update entries and merges older ones, including our patches, into this."""
 _OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
 
 REPLICAS: Path = ("f:spec", "f:replicas")
 _POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
 STAMP_FIELD: Path = ("f:metadata", "f:annotations", f"f:{STAMP}")
 _CA_BUNDLE = "f:caBundle"
-# What a member fills in, even where it does so with kubectl or has lost track of who did.
+# Fields that the member sets, even if managedFields credits kubectl or no longer says who did.
 _SET_BY_MEMBER: set[Path] = {
     REPLICAS,
     (*_POD_METADATA, "f:annotations", "f:kubectl.kubernetes.io/restartedAt"),
@@ -63,7 +63,7 @@ class Manager(Wire, gc=False):
 
     @property
     def is_user_tool(self) -> bool:
-        """A person's tool, whose changes to the body the template overrules."""
+        """Whether this is kubectl or Helm. The template overrides their changes to the body."""
         is_tool = self.manager.lower().startswith(("kubectl", "helm"))
         return is_tool and not self.subresource and self.manager not in _MEMBER_CONTROLLERS
 
@@ -100,9 +100,9 @@ def drops_patched_field(patched: frozenset[Path], wanted: Json) -> bool:
 
 
 def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
-    """New managedFields under which applying `wanted` prunes what it should, and only that.
+    """Returns managedFields under which applying `wanted` prunes the right fields and no others.
 
-    Returns None if they are right as they stand.
+    Returns None if the current ones will do.
     """
     template, before = Document(wanted), our_paths(managers)
     superseded = _previous_owners(managers, template) if adopting or not before else []
@@ -122,14 +122,14 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
         elif not manager.is_ours:
             result.append(manager)
     to_keep = {path for path in taken if _must_keep(path, template)}
-    # A restart stamp that our own template once set goes when the template drops it.
+    # What our own template once set, such as restartedAt, is pruned when dropped, except replicas.
     to_keep -= before - {REPLICAS}
     drops_patched = drops_patched_field(patched_paths(managers), wanted)
     takes_any = any(_takeable(manager, template) for manager in superseded)
     if not (to_keep or defaults or drops_patched or takes_any):
         return None
-    # Others' edits now look like ours. Without the stamp, the copy does not pass for intact if the
-    # apply never follows.
+    # Other managers' edits now look like ours. Give up the stamp field, so that the copy is not
+    # mistaken for up to date if the apply never happens.
     taken.discard(STAMP_FIELD)
     for name, owned in (FIELD_MANAGER, taken - to_keep), (KEEPER, kept | to_keep):
         if owned:
@@ -151,13 +151,13 @@ def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
 
 
 def has_folded(managers: list[Manager], wanted: Json) -> bool:
-    """Whether a field of the template is in the merged entry, where we could not prune it."""
+    """Whether `ancient-changes` owns a field of the template, which we then could not prune."""
     template = Document(wanted)
     return any(_takeable(manager, template) for manager in managers if manager.manager == _ANCIENT)
 
 
 def _previous_owners(managers: list[Manager], template: Document) -> list[Manager]:
-    """Who wrote the object before us, as opposed to the controllers that have added to it."""
+    """The managers that wrote the object before us, excluding controllers that only added to it."""
     excluded = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
     writers = [manager for manager in managers if not manager.subresource]
 
@@ -177,7 +177,7 @@ def _previous_owners(managers: list[Manager], template: Document) -> list[Manage
 
 
 def _is_set_by_member(path: Path) -> bool:
-    """A ServiceAccount's `secrets` count with all their entries."""
+    """Includes everything under a ServiceAccount's `secrets`, and every `caBundle`."""
     return path in _SET_BY_MEMBER or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
 
 
@@ -189,7 +189,7 @@ def _must_keep(path: Path, template: Document) -> bool:
 
 
 def _obsolete_defaults(wanted: Json) -> set[Path]:
-    """A defaulted `rollingUpdate` is nobody's, so it would stay and forbid any other strategy."""
+    """Nobody owns a defaulted `rollingUpdate`, so it would stay and invalidate other strategies."""
     spec = wanted.get("spec") if wanted["apiVersion"] == "apps/v1" else None
     return {
         ("f:spec", f"f:{name}", "f:rollingUpdate")

@@ -1,4 +1,4 @@
-"""The fields of a copy that are ours, kept once for all the copies that have the same."""
+"""The fields that we own in a copy. Copies with the same fields share one instance."""
 
 import functools
 import weakref
@@ -24,7 +24,7 @@ class OwnedFields(msgspec.Struct, frozen=True, weakref=True):
     replicas: bool
 
     def tree(self) -> Json:
-        """Shared, so not to be changed."""
+        """The result is cached and shared, so callers must not change it."""
         return _union(self.entries)
 
     def needs_takeover(self, write: Write) -> bool:

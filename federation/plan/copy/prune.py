@@ -1,4 +1,4 @@
-"""What an apply would remove after a takeover, which a dry run cannot show by itself."""
+"""Predicts what an apply would remove after a takeover, which a dry run alone cannot show."""
 
 from typing import Any
 
@@ -9,13 +9,13 @@ from federation.plan.copy.managed_fields import Manager, our_paths
 
 
 def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
-    """Removes from `merged` what only we own under `managers`, and `wanted` does not name."""
+    """Removes from `merged` the fields that we alone own and that `wanted` does not set."""
     ours = our_paths(managers)
     theirs = {path for manager in managers if not manager.is_ours for path in manager.paths()}
-    # A map stays while another owns a part of it. An entry of a list goes with its key.
+    # A map stays if another manager owns part of it. A list entry is removed along with its key.
     theirs |= {path for path in fieldsets.parents(theirs) if path and path[-1][0] == "f"}
     template, document = Document(wanted), Document(merged)
-    # All places are found before any is removed, since a removal shifts the entries of a list.
+    # Find everything before removing anything, because a removal shifts a list's later entries.
     removals: dict[int, tuple[Any, set[Any]]] = {}
     for path in ours - theirs:
         if document.names(path) and not template.names(path):

@@ -1,4 +1,4 @@
-"""Whether an object runs healthily, by the conventions that kstatus set."""
+"""Whether an object is healthy, following the conventions of kstatus."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -35,7 +35,7 @@ class _Object:
         return next((entry for entry in self.conditions if entry.get("type") == type_), {})
 
     def is_stale(self, generation: int) -> bool:
-        """A controller may name the generation in the status, or in each condition."""
+        """A controller may put observedGeneration in the status, or in each condition."""
 
         def stale(part: Json) -> bool:
             return part.get("observedGeneration", generation) not in (generation, str(generation))
@@ -69,7 +69,7 @@ def has_status(target: ResourceType) -> bool:
 def health_of(
     api_version: str, kind: str, generation: int, spec: Raw, status: Raw
 ) -> Health | None:
-    """None for a kind that we have no rule for, while it has no status."""
+    """Returns None if the kind has no rule here and the object has no status."""
     obj = _Object(spec, status)
     if obj.is_stale(generation):
         return Health.PROGRESSING
@@ -85,10 +85,10 @@ def health_of(
 
 
 def failure_counts_from(spec: Raw, status: Raw, written_at: str) -> float:
-    """As Unix time, for a failed object. Zero if its failure counts at once.
+    """The Unix time from which a failed object counts as failed, or zero for at once.
 
-    The Deployment controller reports a new generation with the old ProgressDeadlineExceeded until
-    it sees progress. A failure from before our write counts once the deadline has passed again.
+    The Deployment controller keeps the old ProgressDeadlineExceeded on a new generation until it
+    sees progress. So a failure from before our write counts only after a new deadline has passed.
     """
     obj = _Object(spec, status)
     condition = obj.condition("Progressing")

@@ -1,7 +1,7 @@
-"""An edit that only changes values, as a JSON Patch: a server does it for less than an apply.
+"""Turns an edit that only changes values into a JSON Patch, which is cheaper than an apply.
 
-The patch must change what an apply would. So it only replaces values that we own whole, and
-anything that adds, drops, moves or renames is left to the apply.
+The patch must have the same effect as an apply. So it only replaces values that we own whole. An
+edit that adds, drops, moves or renames anything needs an apply.
 """
 
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ from msgspec import Raw
 
 from federation.objects import Json
 
-# A server omits many such values, and what it omits only an apply can own.
+# The server often omits such values, and only an apply can own a field that is omitted.
 _ZERO_VALUES = b'""', b"0", b"0.0", b"false", b"null", b"[]", b"{}"
-# Each operation spells out its whole path, so a patch can be far larger than the object.
+# Each operation repeats its whole path, so a patch can be far larger than the object.
 _MAX_TOTAL_PATH_LENGTH = 100_000
 
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -25,7 +25,7 @@ class _NeedsApply(Exception):
 
 
 def value_patch(old: bytes, new: bytes, owned: Json) -> list[Json] | None:
-    """`owned` is the set of fields that applying `old` made ours. None if it takes an apply."""
+    """Returns None if an apply is needed. `owned` is the field set that applying `old` gave us."""
     patch, size = [], 0
     try:
         for operation in _changes(Raw(old), Raw(new), owned, ""):
@@ -46,7 +46,7 @@ def _changes(old: Raw, new: Raw, owned: Json | None, path: str) -> Iterator[Json
         yield from _in_map(_fields(old), _fields(new), owned, path)
     elif step.startswith("k:"):
         yield from _in_list(_entries(old), _entries(new), owned, list(_fields(step[2:])), path)
-    # A map or a list that was empty only looks as if it were owned whole.
+    # An empty map or list looks in managedFields as if it were owned whole, but it is not.
     elif owned or bytes(old) in (b"{}", b"[]") or bytes(new) in _ZERO_VALUES:
         raise _NeedsApply
     else:
@@ -74,7 +74,7 @@ def _in_list(
         entry = owned.get(f"k:{msgspec.json.encode(key).decode()}")
         if entry is None or len(key) < len(keys):
             raise _NeedsApply
-        # A webhook may have put an entry of its own in this place.
+        # A webhook may have inserted an entry at this index, so test the entry's keys first.
         for name, value in key.items():
             yield {"op": "test", "path": _join(f"{path}/{index}", name), "value": value.copy()}
         yield from _in_map(was, now, entry, f"{path}/{index}")

@@ -1,4 +1,4 @@
-"""The members as planning sees them."""
+"""Builds the planner's view of the members from their KubeFedClusters."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,18 +13,18 @@ class ProbedCluster:
     cluster: Cluster
     identity: str
     ready: bool | None
-    """None until the first probes have settled it."""
+    """None until the first health probes have given a result."""
 
 
 def as_reported(clusters: Iterable[Cluster]) -> Clusters:
-    """For a command, which knows only what the controller last wrote."""
+    """For the CLI, which does not probe and so uses the status that the controller last wrote."""
     return cluster_infos(
         ProbedCluster(each, each.status.identity, each.status.ready) for each in clusters
     )
 
 
 def cluster_infos(members: Iterable[ProbedCluster]) -> Clusters:
-    """Of a cluster's several names, one serves it: a ready one if any, and then the oldest."""
+    """A cluster joined under several names is served under one: a ready one, then the oldest."""
 
     def precedence(member: ProbedCluster) -> tuple[bool, str, str]:
         metadata = member.cluster.metadata

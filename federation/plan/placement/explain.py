@@ -1,4 +1,4 @@
-"""Why each member is, or is not, selected for a resource. `decide` says which; this finds words."""
+"""Explains in words why `decide` did or did not select each member for a resource."""
 
 import msgspec
 
@@ -18,7 +18,7 @@ class Explanation(Wire):
 
 
 def explain(resource: Federated, inputs: PlanInput) -> dict[str, Explanation]:
-    """By member. It includes those that the placement names, but that are not joined."""
+    """By member name, including names in the placement that are not joined."""
     decision = decide(resource, inputs)
     result = {
         name: _explain_cluster(resource, inputs, decision, cluster)

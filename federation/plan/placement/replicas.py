@@ -1,4 +1,4 @@
-"""Sharing replicas out among members, to the same numbers as KubeFed."""
+"""Distributing replicas among members, with the same results as KubeFed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ class Running:
     replicas: int = 0
     """What its copy asks for now."""
     frozen: bool = False
-    """It is paused or out of reach, so nothing is written to it."""
+    """The member is paused or unreachable, so nothing is written to it."""
     refusing: bool = False
-    """Writes to it fail, and are tried again."""
+    """Writes to the member are failing, and are being retried."""
 
     @property
     def effective(self) -> int:
@@ -30,7 +30,7 @@ class _Allocation:
     running: Running
     planned: int = 0
     kept: int = 0
-    """Granted because they run already, and not yet set against the member's weight."""
+    """Replicas granted for already running, and not yet counted against its weighted share."""
     overflow: int = 0
 
 
@@ -39,8 +39,8 @@ def distribute(
 ) -> dict[str, int]:
     """The counts to write next. `elsewhere` replicas run in other members, and cannot be moved.
 
-    The others make up for a member that cannot be written to. One that refuses writes is still
-    asked for its own share, since only another write will show that it has recovered.
+    If a member cannot be written to, the others make up the difference. A member that refuses
+    writes is still given its share, because only another write can show that it has recovered.
     """
     total = max(spec.total_replicas - elsewhere, 0)
     counts = _allocate(spec, key, members, total)
@@ -52,7 +52,7 @@ def distribute(
         counts |= _allocate(spec, key, writable, left)
         counts |= {name: each.replicas for name, each in unwritable.items() if each.frozen}
 
-    # A member gives up replicas only when another's copy has taken them on.
+    # Scale a member down only after another member's copy has been scaled up to match.
     left -= sum(min(counts[name], each.effective) for name, each in writable.items())
     for name in sorted(writable):
         kept = max(min(writable[name].effective - counts[name], left), 0)
@@ -64,7 +64,7 @@ def distribute(
 def _allocate(
     spec: PreferenceSpec, key: Key, members: Mapping[str, Running], total: int
 ) -> dict[str, int]:
-    """A member that is out of room is also given what it could not take, to keep it trying."""
+    """A member at capacity also gets replicas that don't fit, so that it keeps trying them."""
     preferences = spec.clusters or {"*": ClusterPreference(weight=1)}
     allocs = {
         name: _Allocation(preference, running)

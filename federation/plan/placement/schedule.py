@@ -1,4 +1,4 @@
-"""How a replica schedule bears on a spec, with its preference and after it."""
+"""Applies a replica schedule to a spec, while its preference exists and after it is deleted."""
 
 import msgspec
 from msgspec.structs import replace
@@ -31,7 +31,7 @@ def replicas_digest(spec: Spec) -> str:
 
 
 def runs_anywhere(spec: Spec, schedule: Schedule | None) -> bool:
-    """Whether some member may be given replicas, as opposed to all being scaled to zero."""
+    """False if every member is scaled to zero, and true if any may be given replicas."""
     if schedule and schedule.replicas:
         return any(schedule.replicas.values())
     overrides = spec.overrides or ()
@@ -44,11 +44,11 @@ def runs_anywhere(spec: Spec, schedule: Schedule | None) -> bool:
 
 
 def without_preference(schedule: Schedule, spec: Spec, resource: Federated) -> Schedule:
-    """What lasts without the preference: the members, and their shares until a count is edited."""
+    """Without its preference, a schedule keeps its members, and its counts until one is edited."""
     counts = replicas_digest(spec)
     if not schedule.replicas_digest:
         return replace(schedule, replicas_digest=counts)
-    # A member on an earlier revision keeps its share until the edit reaches it.
+    # During a rollout, keep the counts until the edit has reached every member.
     rollout = resource.read_status().rollout if resource.observed else None
     rolled_out = spec.rollout is None or (rollout and rollout.phase == Phase.COMPLETE)
     if counts == schedule.replicas_digest or not rolled_out:

@@ -21,12 +21,12 @@ class ClusterInfo(msgspec.Struct, frozen=True):
     same_as: str = ""
     """For a cluster joined twice, the name under which it is served."""
     identified: bool = True
-    """False until we have asked which cluster this is; it may be another's second name."""
+    """False until we have asked for its identity. Until then it may be another member's alias."""
     draining: bool = False
     namespace: str = ""
     """If set, the only namespace that we may use there."""
     identity: str = ""
-    """Of the cluster behind the name; empty while unknown."""
+    """Identifies the actual cluster, whatever name it is joined under. Empty while unknown."""
 
     @property
     def served_as(self) -> str:
@@ -53,7 +53,7 @@ def requirements_of(selector: Selector) -> list[Requirement]:
 
 
 def matcher(selector: Selector) -> Callable[[Mapping[str, str]], bool]:
-    """Raises PlanError for a selector that Kubernetes would refuse, whatever it is tried on."""
+    """Raises PlanError at once, before any matching, if Kubernetes would refuse the selector."""
     requirements = requirements_of(selector)
     for requirement in requirements:
         _validate(requirement)

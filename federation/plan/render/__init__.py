@@ -1,1 +1,1 @@
-"""From a template and its overrides to the copy that one member should have."""
+"""Renders the copy that one member should have from a template and its overrides."""

@@ -19,7 +19,7 @@ _INDEX = re.compile(r"-?[0-9]{1,9}")
 def apply_operation(
     document: Json, operation: Operation, on_enter: Callable[[object], None] = lambda _: None
 ) -> None:
-    """Changes `document` in place. `on_enter` is told of each value that the path goes into."""
+    """Changes `document` in place. Calls `on_enter` with each value that the path descends into."""
     op, path = operation.op or "replace", operation.path
     if not path.startswith("/"):
         raise PlanError(f"override path {path!r} must start with /")

@@ -38,16 +38,16 @@ def merge(base: Any, partial: Any, schema: Schema) -> Any:
 
 
 class Merger:
-    """Merges any number of partial objects into one document, each at the cost of its own size.
+    """Merges many partial objects into one document, each in time proportional to its own size.
 
-    A keyed list is indexed once, and a removed entry leaves a gap so that the index stays right.
-    Nobody else may use such a list before `compact` or `compact_all` has closed its gaps.
+    A keyed list is indexed once, and a removed entry leaves a gap so that the index stays valid.
+    Other code must not use such a list until `compact` or `compact_all` has closed the gaps.
     """
 
     def __init__(self, work: WorkLimit) -> None:
         self._work = work
         self._indexes: dict[int, _ListIndex] = {}
-        """By the id of the list, which the index keeps alive."""
+        """By `id` of the list. The index keeps the list alive, so the id cannot be reused."""
 
     def merge(self, base: Any, partial: Any, schema: Schema, path: _Path = ()) -> Any:
         if isinstance(partial, dict):
@@ -112,7 +112,7 @@ class Merger:
 
 
 class _ListIndex:
-    """Where the entries of one list are, by the values of their keys."""
+    """The positions of a list's entries, by the values of their merge keys."""
 
     def __init__(self, entries: list[Any], keys: Json, work: WorkLimit) -> None:
         work.spend(2 * len(entries))
@@ -129,14 +129,14 @@ class _ListIndex:
         return self._work.spend_on(repr(list(map(fields.get, self.keys, self.keys.values()))))
 
     def position_for(self, identity: str) -> int:
-        """Of repeated entries the last one counts. A new entry gets a place at the end."""
+        """The position of the last entry with this identity. If there is none, appends a slot."""
         if not self._positions.get(identity):
             self._positions[identity] = [len(self._entries)]
             self._entries.append(None)
         return self._positions[identity][-1]
 
     def reindex(self, merged: dict[str, int]) -> None:
-        """A merge that sets a key to null gives the entry that key's default."""
+        """A merge can change an entry's identity: a key set to null reverts to its default."""
         for identity in merged:
             self._positions[identity].pop()
         for position in merged.values():

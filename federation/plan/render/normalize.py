@@ -1,4 +1,4 @@
-"""Turns a manifest as people write it into one that server-side apply takes and keeps."""
+"""Rewrites a manifest so that server-side apply accepts it and later applies can maintain it."""
 
 import base64
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ DEEPEST = 100
 # In these maps of built-in kinds, a key without a value means the empty string.
 _STRING_MAPS = {"data", "stringData", "binaryData", "nodeSelector"}
 
-# Exports and charts hold these as blanks for the member to fill. Applied, a blank would be ours.
+# Exports and charts leave these empty for the member to fill. If applied empty, we would own them.
 _FILLED_BY_MEMBER = {
     "Service": [
         "spec.clusterIP",
@@ -55,7 +55,7 @@ def normalize(body: Json, target: ResourceType, work: WorkLimit) -> Json:
 
 
 def _sanitize(value: Json | list[Any], built_in: bool, work: WorkLimit) -> Any:
-    """A copy without null fields, which apply would refuse or own."""
+    """Copies a value without its null fields, which an apply would either refuse or make ours."""
     if isinstance(value, list):
         return [_sanitize(v, built_in, work) if isinstance(v, (dict, list)) else v for v in value]
     result: Json = {}
@@ -82,7 +82,7 @@ def _objects_at(value: Any, path: list[str]) -> Iterator[Json]:
 
 
 def _fold_string_data(secret: Json) -> None:
-    """Left as `stringData`, a key would stay in the member after the template dropped it."""
+    """Moves `stringData` to `data`, or a key dropped from the template would stay in the copy."""
     text, data = secret.pop("stringData", {}), secret.get("data", {})
     if not (isinstance(text, dict) and isinstance(data, dict)):
         raise PlanError("data and stringData must be maps")

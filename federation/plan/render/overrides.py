@@ -1,4 +1,4 @@
-"""How a template differs in one member."""
+"""Per-member overrides, and substitution of `${cluster...}` variables."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from federation.plan.render.work_limit import WorkLimit, count_terms, steps_for
 MOST_OVERRIDES = 1000
 # Merging or patching a value takes about this many times as long as copying it.
 _WEIGHT = 3
-# Trying a selector on a member takes half a step, and an eighth more for each key and value.
+# Matching a selector against a member costs half a step, plus an eighth for each key and value.
 _TERMS_PER_STEP = 8
 _TERMS_PER_SELECTOR = 4
 _FIXED_PATHS = {"/kind", "/metadata/name", "/metadata/namespace", "/metadata/generateName"}
@@ -47,7 +47,7 @@ class Overrides:
                 raise PlanError(f"cluster {override.cluster_name!r} has two overrides; join them")
 
     def chosen_for(self, cluster: ClusterInfo) -> tuple[int, ...]:
-        """Those that apply, in order. Members with the same choice can share one rendering."""
+        """Indexes of the overrides to apply, in order. Equal results can share one rendering."""
         chosen = [index for index, matches in self._by_label if matches(cluster.labels)]
         if cluster.name in self._by_name:
             chosen.append(self._by_name[cluster.name])
@@ -57,13 +57,12 @@ class Overrides:
         return self._terms * members // _TERMS_PER_STEP
 
     def steps(self, chosen: tuple[int, ...]) -> int:
-        """The work of applying them."""
         return sum(map(self._steps.__getitem__, chosen))
 
     def apply(
         self, body: Json, chosen: tuple[int, ...], schema: Callable[[Json], Schema], work: WorkLimit
     ) -> Json:
-        """`body` is not changed."""
+        """Returns `body` with the chosen overrides applied. The argument is not changed."""
         body, merger = clone(body) if chosen else body, Merger(work)
         for index in chosen:
             override = self._overrides[index]
@@ -99,7 +98,7 @@ def _validate(override: Override) -> None:
 
 
 def variables_in(spec: Spec) -> frozenset[str]:
-    """At least those that substitution can meet, such as `cluster.name`."""
+    """The variables in the spec, such as `cluster.name`. Some may never be substituted."""
     if not spec.substitute:
         return frozenset()
     text = msgspec.json.encode([spec.template, spec.overrides]).decode()

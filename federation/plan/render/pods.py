@@ -1,4 +1,4 @@
-"""Pod specs that a POST would accept but server-side apply refuses, or fails to prune."""
+"""Fixes pod specs that a POST would accept but server-side apply refuses, or fails to prune."""
 
 import re
 
@@ -8,14 +8,14 @@ from federation.plan.render.work_limit import WorkLimit
 
 _ENV_REFERENCE = re.compile(r"\$\$|\$\(([^()]+)\)")
 _MAX_INLINED_BYTES = 2**20
-# A pod and each of its containers are searched for several fields, however few they have.
+# The fixed cost of checking a pod or a container, however few fields it has.
 _STEPS_PER_PART = 4
-# Apply tells ports apart by number and protocol as sent, and only then defaults these to TCP.
+# Apply keys ports by number and protocol as sent, and only afterwards defaults these to TCP.
 _TCP_ALIASES = "", None
 
 
 def normalize_pod(pod: Json, built_in: bool, work: WorkLimit) -> None:
-    """Changes `pod` in place. In a custom resource, it may only look like a pod spec."""
+    """Changes `pod` in place. Unless `built_in` it may not be a real pod, so only env is fixed."""
     containers = _entries(pod, "containers") + _entries(pod, "initContainers")
     work.spend(_STEPS_PER_PART * (1 + len(containers)))
     for container in containers:
@@ -30,18 +30,18 @@ def normalize_pod(pod: Json, built_in: bool, work: WorkLimit) -> None:
     _merge_host_aliases(pod, work)
     # The server copies each of these to the other. Unless both are ours, neither can be dropped.
     if account := pod.get("serviceAccountName") or pod.get("serviceAccount"):
-        # Counted, since pod specs nested in this field would double at each level.
+        # Count it as work: pod specs nested in this field would double in size at each level.
         _text(account, work)
         pod["serviceAccountName"] = pod["serviceAccount"] = account
 
 
 def _text(value: object, work: WorkLimit) -> str:
-    """A template may have a value of any size where a string belongs."""
+    """Converts to a string and counts the work, as a template may put any value in its place."""
     return value if isinstance(value, str) else work.spend_on(str(value))
 
 
 def _entries(parent: Json, name: str) -> list[Json]:
-    """Nothing unless it is a list of objects. Anything else is for the server to refuse."""
+    """Empty unless the field is a list of objects. The server will refuse anything else."""
     value = parent.get(name)
     if isinstance(value, list) and all(entry is None or isinstance(entry, dict) for entry in value):
         return [entry or {} for entry in value]
@@ -49,7 +49,7 @@ def _entries(parent: Json, name: str) -> list[Json]:
 
 
 def _deduplicate_env(container: Json, work: WorkLimit) -> None:
-    """Keeps the last of a repeated name, and gives the container the same values as before."""
+    """Keeps the last variable of each name. References to dropped ones are replaced by values."""
     env = _entries(container, "env")
     names = [_text(variable.get("name"), work) for variable in env]
     last = dict(zip(names, env, strict=True))
@@ -81,7 +81,7 @@ def _deduplicate_env(container: Json, work: WorkLimit) -> None:
 
 
 def _deduplicate_ports(container: Json, work: WorkLimit) -> None:
-    """Charts give one port several names, and Services and probes rely on each of them."""
+    """Keeps each name of a repeated port, for Services and probes, by varying how TCP is sent."""
     ports = _entries(container, "ports")
     if len(ports) < 2:
         return

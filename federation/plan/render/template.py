@@ -1,4 +1,4 @@
-"""From a template to the copy that one member should have."""
+"""Renders a template into the copy that each member should have."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -19,23 +19,23 @@ from federation.plan.render.work_limit import TooMuchWork, WorkLimit, steps_for
 from federation.plan.truncate import cut
 
 SchemaSource = Callable[[str, ResourceType], Schema | Hold]
-"""A type's schema in the named member, or why it is not at hand."""
+"""Returns a type's schema in the named member, or a hold that says why it is unavailable."""
 OutageSource = Callable[[str], Hold | None]
 """Why the named member cannot be written to now, if it cannot."""
 
 LARGEST_COPY = 3 * 2**20
 """An API server takes no larger request."""
-# Whatever its size, a rendering is sealed, hashed and handed to its members.
+# The fixed cost of a rendering: adding markers, hashing it and handing it to its members.
 _STEPS_PER_RENDERING = 50
 
-# A member's own tools write these; an exported template must not fight them.
+# Tools in the member write these. A template made from an export must not overwrite them.
 _DROPPED_ANNOTATIONS = {
     markers.LAST_APPLIED,
     markers.STAMP,
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
 }
-# What an exported object may have there. It is not sent, so no member could report a typing error.
+# The valid fields of metadata. Most are never sent, so no member would report a misspelled one.
 _METADATA_FIELDS = {
     *("name", "generateName", "namespace", "labels", "annotations", "finalizers"),
     *("ownerReferences", "uid", "resourceVersion", "generation", "managedFields", "selfLink"),
@@ -50,7 +50,7 @@ class _NoSchema(Exception):
 
 
 class _Variant(NamedTuple):
-    """All that a member's copy depends on, but for the member's schemas."""
+    """Everything that a member's copy depends on, except the member's schemas."""
 
     chosen: tuple[int, ...]
     values: Values
@@ -58,7 +58,7 @@ class _Variant(NamedTuple):
 
 class _Rendering(NamedTuple):
     schemas: dict[ResourceType, Schema | Hold]
-    """Those that were asked for. The result is right for any member that has the same."""
+    """The schemas that were used. The result is valid for any member that has the same ones."""
     result: Body | Hold
 
 
@@ -93,7 +93,7 @@ class Renderer:
     def render_all(
         self, clusters: Sequence[ClusterInfo], outage: OutageSource = lambda _: None
     ) -> list[Body | Hold]:
-        """One result for each site. Past the limit on work, none of them gets a body."""
+        """One result per cluster. If the work limit is exceeded, every cluster gets a hold."""
         overrides = self._overrides
         if isinstance(overrides, Hold):
             return [overrides] * len(clusters)
@@ -112,7 +112,7 @@ class Renderer:
     def _variant(
         self, overrides: Overrides, cluster: ClusterInfo, outage: OutageSource
     ) -> _Variant | Hold:
-        """A member that is down gets only the plain template, which costs nothing per member."""
+        """A member that is down gets a hold, unless it can share the unmodified template."""
         chosen = overrides.chosen_for(cluster)
         if (chosen or self._variables) and (hold := outage(cluster.served_as)):
             return hold
@@ -155,7 +155,7 @@ class Renderer:
             return _Rendering(used, missing.hold)
 
     def _base(self) -> Json:
-        """Overrides may add to labels and annotations that the template leaves out."""
+        """The template, always with `labels` and `annotations`, so overrides can add to them."""
         template = self._spec.template or {}
         metadata = _map(template, "metadata")
         present = {name: _map(metadata, name) for name in ("labels", "annotations")}
@@ -208,7 +208,7 @@ class Renderer:
 
 
 def _hold(state: State, error: Exception) -> Hold:
-    """An error may quote a key of any length, and status repeats it for every member."""
+    """Truncates: an error may quote a key of any length, and status repeats it for every member."""
     return Hold(state, cut(str(error)))
 
 

@@ -1,7 +1,7 @@
 """A limit on the work of rendering one resource, for all its members together.
 
-Planning holds the event loop. Work is counted, not timed, so that a resource gets the same verdict
-on every machine.
+Planning blocks the event loop. Work is counted in steps rather than timed, so that a resource gets
+the same result on every machine.
 """
 
 import msgspec
@@ -17,7 +17,7 @@ _BUILT_BYTES_PER_STEP = 32
 
 
 class TooMuchWork(Exception):
-    """It stops the whole resource, whereas a PlanError stops one member."""
+    """Fails the resource in every member, whereas a PlanError fails it in one."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -46,7 +46,7 @@ class WorkLimit:
 
 
 def count_values(value: object, depth: int = 0) -> int:
-    """For a value at this depth. Deep ones count more, as managedFields has a path for each."""
+    """Counts the nested values. Deep ones count extra, as managedFields stores a path for each."""
     return sum(
         (1 + number // _LEVELS_PER_STEP) * sum(map(len, level))
         for number, level in enumerate(levels(value), depth)
@@ -54,12 +54,12 @@ def count_values(value: object, depth: int = 0) -> int:
 
 
 def count_terms(selector: Selector) -> int:
-    """Its keys and values."""
+    """The number of keys and values in the selector."""
     expressions = selector.match_expressions or ()
     return 2 * len(selector.match_labels or ()) + sum(1 + len(e.values or ()) for e in expressions)
 
 
 def steps_for(value: object, depth: int = 0) -> int:
-    """For one pass over a JSON value. Any `$` may start a variable, which is expanded by itself."""
+    """The cost of one pass over a JSON value. Each `$` adds a step, as it may start a variable."""
     encoded = msgspec.json.encode(value)
     return count_values(value, depth) + encoded.count(b"$") + len(encoded) // _BYTES_PER_STEP
