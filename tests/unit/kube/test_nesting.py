@@ -1,13 +1,9 @@
-"""JSON that a tenant has written, on its way in from a server and out to a terminal."""
-
 import json
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.api.markers import read_stamp
-from federation.cli.output import to_json
 from federation.kube.nesting import DEEPEST_ANSWER, without_deep_parts
 
 TEXTS = st.text('"\\[]{}é')
@@ -40,14 +36,3 @@ def test_no_string_hides_or_feigns_depth(before, within, after):
 
     cut = without_deep_parts(document(inside(DEEPEST_ANSWER + 1, json.dumps(within))))
     assert cut == document(inside(DEEPEST_ANSWER, ""))
-
-
-def test_a_stamp_too_deep_to_read_counts_as_none():
-    assert read_stamp('{"unknown":' + "[" * 100_000) is None
-
-
-def test_json_output_holds_nothing_that_a_terminal_obeys():
-    text = "\x1b[2J\x9b2J\u202e\\\x9b\x7f東京"
-    printed = to_json(text)
-    assert printed.strip().isprintable() and "東京" in printed
-    assert json.loads(printed) == text

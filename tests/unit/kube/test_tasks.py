@@ -1,5 +1,3 @@
-"""Owning tasks, and sharing their results."""
-
 import asyncio
 from contextlib import suppress
 

@@ -41,11 +41,7 @@ class Run:
             1,
             self.annotations,
             edit or revert,
-            {
-                name: cluster
-                for name, cluster in self.infos.items()
-                if self.away[name] != "unjoined"
-            },
+            {name: info for name, info in self.infos.items() if self.away[name] != "unjoined"},
             {name: health for name, health in self.health.items() if name not in gone},
             paused,
             self.members("paused"),
@@ -69,10 +65,8 @@ class Run:
         self.away[name] = how
 
     def restore(self, name):
-        self.infos[name], self.away[name] = (
-            ClusterInfo(name, self.labels[name], identity=name),
-            "",
-        )
+        self.infos[name] = ClusterInfo(name, self.labels[name], identity=name)
+        self.away[name] = ""
 
     def relabel(self, name, ring):
         self.infos[name] = replace(self.infos[name], labels={"ring": ring})

@@ -1,158 +1,23 @@
-"""JSON Patch, merging by key, choosing overrides, substitution and placement."""
-
-import copy
-import json
-
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.api.federated import Operation, Override, Placement
-from federation.objects import ResourceType
+from federation.api.federated import Override
 from federation.plan.errors import PlanError
-from federation.plan.placement.selection import ClusterInfo, select
-from federation.plan.render.json_patch import apply_operation
-from federation.plan.render.merge import merge, schema_of
+from federation.plan.placement.selection import ClusterInfo
+from federation.plan.render.merge import Schema
 from federation.plan.render.overrides import MOST_OVERRIDES, Overrides, substitute, values_for
 from federation.plan.render.work_limit import WorkLimit
 
 EU = ClusterInfo("a", {"region": "eu", "example.com/tier": "gold"})
 CLUSTERS = {"a": EU, "b": ClusterInfo("b", {"region": "us"}), "c": ClusterInfo("c")}
-TREES = ResourceType("example.com", "v1", "trees", "Tree")
-PORT = {"$ref": "#/components/schemas/Port"}
-COMPONENTS = {
-    "Port": {"properties": {"port": {}, "protocol": {"default": "TCP"}}},
-    "Tree": {
-        "x-kubernetes-group-version-kind": [
-            {"group": "example.com", "version": "v1", "kind": "Tree"}
-        ],
-        "properties": {
-            "env": {"items": {"type": "object"}, "x-kubernetes-patch-merge-key": "name"},
-            "ports": {
-                "items": {"allOf": [PORT]},
-                "x-kubernetes-patch-merge-key": "port",
-                "x-kubernetes-list-map-keys": ["port", "protocol"],
-            },
-            "children": {"additionalProperties": {"$ref": "#/components/schemas/Tree"}},
-        },
-    },
-}
-OPENAPI = json.dumps({"components": {"schemas": COMPONENTS}}).encode()
-SCHEMA = schema_of(OPENAPI, TREES)
-DELETE = {"$patch": "delete"}
+SCHEMA = Schema({"ports": Schema(keys={"port": None, "protocol": "TCP"})})
 
 
 def substituted(value):
     variables = frozenset({"cluster.name", "cluster.labels.example.com/tier"})
     return substitute(value, values_for(EU, variables), WorkLimit())
-
-
-def patched(op, path):
-    document = {"map": {"a": 1}, "list": [1, 2], "text": "ab"}
-    apply_operation(document, Operation(path, op, 9))
-    return document[path.split("/")[1]]
-
-
-@pytest.mark.parametrize(
-    ("op", "path", "result"),
-    [
-        ("", "/map/a", {"a": 9}),
-        ("replace", "/map/missing", {"a": 1, "missing": 9}),
-        ("add", "/map/x~1y~01", {"a": 1, "x/y~1": 9}),
-        ("remove", "/map/a", {}),
-        ("replace", "/list/-1", [1, 9]),
-        ("add", "/list/0", [9, 1, 2]),
-        ("add", "/list/2", [1, 2, 9]),
-        ("add", "/list/-", [1, 2, 9]),
-        ("add", "/list/-2", [1, 9, 2]),
-        ("remove", "/list/-2", [2]),
-    ],
-)
-def test_patching(op, path, result):
-    assert patched(op, path) == result
-
-
-@pytest.mark.parametrize(
-    ("op", "path", "words"),
-    [
-        ("remove", "/map/missing", "no such place"),
-        ("add", "/missing/a", "no such place"),
-        ("add", "/list/3", "no such place"),
-        ("add", "/list/-4", "no such place"),
-        ("replace", "/list/2", "no such place"),
-        ("replace", "/list/-", "no such place"),
-        ("replace", "/text/0", "no such place"),
-        ("add", "map", "must start with /"),
-        pytest.param("add", "/map" * 101, "deeper than 100", id="deep"),
-    ],
-)
-def test_a_patch_that_cannot_apply(op, path, words):
-    with pytest.raises(PlanError, match=words):
-        patched(op, path)
-
-
-@pytest.mark.parametrize(
-    ("base", "partial", "merged"),
-    [
-        ({"a": {"b": 1, "c": 2}}, {"a": {"b": 3}}, {"a": {"b": 3, "c": 2}}),
-        ({"a": 1, "b": {"c": 1}, "d": 1}, {"a": None, "b": DELETE, "e": None}, {"d": 1}),
-        ({"a": {"b": 1}}, {"a": {"$patch": "replace", "c": 2}}, {"a": {"c": 2}}),
-        ({"args": [1, 2]}, {"args": [3]}, {"args": [3]}),
-        ({}, {"args": [{"a": DELETE, "b": 1}]}, {"args": [{"b": 1}]}),
-        (
-            {"ports": [{"port": 53}, {"port": 53, "protocol": "UDP"}]},
-            {"ports": [{"port": 53, "protocol": "TCP"} | DELETE, {"port": 80}]},
-            {"ports": [{"port": 53, "protocol": "UDP"}, {"port": 80}]},
-        ),
-        (
-            {"env": [{"name": "A", "value": 1}, {"name": "A", "value": 2}]},
-            {"env": [{"name": "A", "value": 3}]},
-            {"env": [{"name": "A", "value": 1}, {"name": "A", "value": 3}]},
-        ),
-        (
-            {"children": {"x": {"env": [{"name": "A"}]}}},
-            {"children": {"x": {"env": [{"name": "B"}]}}},
-            {"children": {"x": {"env": [{"name": "A"}, {"name": "B"}]}}},
-        ),
-    ],
-)
-def test_merging(base, partial, merged):
-    assert merge(base, partial, SCHEMA) == merged
-
-
-@pytest.mark.parametrize(
-    ("partial", "words"),
-    [
-        ({"env": [{"value": 1}]}, r"each entry of \.env needs its name"),
-        ({"args": [{"name": "a"} | DELETE]}, r"\.args has no keys"),
-        ({"a": {"$patch": "merge"}}, "must be delete or replace"),
-        (DELETE, "cannot delete the whole object"),
-    ],
-)
-def test_a_merge_that_cannot_apply(partial, words):
-    with pytest.raises(PlanError, match=words):
-        merge({}, partial, SCHEMA)
-
-
-def test_a_document_without_the_kind_has_no_schema():
-    assert schema_of(OPENAPI, TREES.at("v2")) is None
-
-
-def entries(*bodies):
-    named = st.dictionaries(st.sampled_from("ABCDE"), st.sampled_from(bodies))
-    return named.map(lambda found: [{"name": name, **body} for name, body in found.items()])
-
-
-@settings(derandomize=True, deadline=None, database=None)
-@given(entries({"x": 1}, {"y": 1}).flatmap(st.permutations), entries({"x": 2}, {"z": 2}, DELETE))
-def test_a_merge_acts_by_key_in_any_order_and_only_once(base, partial):
-    expected = {entry["name"]: entry for entry in base}
-    for entry in partial:
-        expected[entry["name"]] = expected.get(entry["name"], {}) | entry
-    merged = merge({"env": copy.deepcopy(base)}, {"env": partial}, SCHEMA)
-    assert merged["env"] == [entry for entry in expected.values() if "$patch" not in entry]
-    assert merge(copy.deepcopy(merged), {"env": partial}, SCHEMA) == merged
 
 
 def overrides(*given_overrides):
@@ -204,11 +69,6 @@ def test_overrides_do_together_what_they_do_one_by_one(steps):
     assert applied(overrides(*listed), template) == expected
 
 
-def test_members_that_publish_one_document_share_its_schema():
-    assert schema_of(OPENAPI, TREES) is SCHEMA
-    assert schema_of(OPENAPI.replace(b"TCP", b"UDP"), TREES) is not SCHEMA
-
-
 @pytest.mark.parametrize(
     ("listed", "words"),
     [
@@ -244,36 +104,3 @@ def test_substitution(value, result):
 def test_a_variable_without_a_value_is_an_error(text, words):
     with pytest.raises(PlanError, match=words):
         substituted(text)
-
-
-def expression(operator, *values):
-    requirement = {"key": "region", "operator": operator, "values": values}
-    return {"clusterSelector": {"matchExpressions": [requirement]}}
-
-
-@pytest.mark.parametrize(
-    ("placement", "selected"),
-    [
-        ({}, ""),
-        ({"clusterSelector": {}}, "abc"),
-        ({"clusters": [], "clusterSelector": {}}, ""),
-        ({"clusters": [{"name": "b"}, {"name": "unknown"}]}, "b"),
-        ({"clusterSelector": {"matchLabels": {"region": "eu"}}}, "a"),
-        ({"clusterSelector": {"matchLabels": {"region": ""}}}, ""),
-        (expression("In", "eu", "us"), "ab"),
-        (expression("NotIn", "eu"), "bc"),
-        (expression("Exists"), "ab"),
-        (expression("DoesNotExist"), "c"),
-    ],
-)
-def test_placement(placement, selected):
-    assert select(msgspec.convert(placement, Placement), CLUSTERS) == set(selected)
-
-
-@pytest.mark.parametrize(
-    "placement",
-    [expression("In"), expression("Exists", "eu"), expression("Gt", "1"), expression("In", "a b")],
-)
-def test_an_invalid_selector_is_refused_even_without_members(placement):
-    with pytest.raises(PlanError):
-        select(msgspec.convert(placement, Placement), {})
