@@ -21,7 +21,6 @@ from federation.objects import CONFIG_MAPS, ResourceType
 
 log = structlog.get_logger()
 
-
 _ENDPOINTS = ResourceType("", "v1", "endpoints", "Endpoints")
 
 
