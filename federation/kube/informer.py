@@ -26,11 +26,11 @@ class Cached(Protocol):
 
 
 T = TypeVar("T", bound=Cached)
-_bare = msgspec.json.Decoder(Object)
+_untyped = msgspec.json.Decoder(Object)
 
 
 class Informer(Generic[T]):
-    """While `synced` is false, an object that is not here may yet exist."""
+    """While `synced` is false, an object that is missing from the cache may still exist."""
 
     def __init__(
         self,
@@ -39,9 +39,9 @@ class Informer(Generic[T]):
         on_state: Callable[[], None] = lambda: None,
         wanted: Callable[[Key], bool] = lambda _: True,
     ) -> None:
-        """`on_change` gets the old and the new object; `on_state` follows `synced` and `error`.
+        """Calls `on_change(old, new)`, and `on_state()` when `synced` or `error` changes.
 
-        A deleted object comes in its final state if `synced`, and otherwise as last seen.
+        For a deletion, `old` is the final state if `synced`, and otherwise the last state seen.
         """
         self.synced = False
         self.error: KubeError | None = None
@@ -56,7 +56,7 @@ class Informer(Generic[T]):
 
     @property
     def answered(self) -> bool:
-        """Whether the server has given a list or a reason why not."""
+        """Whether the server has answered the list request, with objects or with an error."""
         return self.synced or self.error is not None
 
     def get(self, key: Key) -> T | None:
@@ -70,13 +70,13 @@ class Informer(Generic[T]):
         return (item for names in self._namespaces.values() for item in names.values())
 
     def offer(self, item: T) -> None:
-        """Takes in the answer to our own write, unless the watch has already passed it."""
+        """Caches the result of our own write, unless the watch is already past that version."""
         known = self.get(item.key)
         if item.numeric_version > max(self._position, known.numeric_version if known else 0):
             self._store(item)
 
     def forget(self, item: T) -> None:
-        """Takes in our own delete, unless the watch has brought something newer."""
+        """Drops an object that we deleted, unless the watch has brought a newer version."""
         known = self.get(item.key)
         if known is not None and known.numeric_version <= item.numeric_version:
             self._drop(item.key)
@@ -92,11 +92,12 @@ class Informer(Generic[T]):
         at_start = {item.key: item for item in self}
         pages = client.pages(query.type, query.namespace, query.selectors, list_accept(query))
         async for page in pages:
-            items = (self._read(raw) for raw in page.items or ())
+            items = (self._try_parse(raw) for raw in page.items or ())
             fresh.update((item.key, item) for item in items if item and self._wanted(item.key))
         previous = {item.key: item for item in self}
         self._position = numeric_version(page.metadata.resource_version)
-        # Only what we wrote meanwhile can be newer than the list: the server may be a new one.
+        # Keep only what we wrote during the list. Versions cached earlier may look newer than the
+        # list merely because the server was replaced.
         for key, item in previous.items():
             if item is not at_start.get(key) and item.numeric_version > self._position:
                 fresh[key] = item
@@ -112,12 +113,12 @@ class Informer(Generic[T]):
         return page.metadata.resource_version
 
     def apply(self, event: Event) -> str:
-        item = None if event.type == "BOOKMARK" else self._read(event.object)
+        item = None if event.type == "BOOKMARK" else self._try_parse(event.object)
         if item is not None and item.numeric_version:
             key, version = item.key, str(item.numeric_version)
         else:
-            bare = _bare.decode(event.object)
-            key, version = bare.key, bare.metadata.resource_version
+            untyped = _untyped.decode(event.object)
+            key, version = untyped.key, untyped.metadata.resource_version
         self._position = numeric_version(version)
         old = self.get(key)
         if event.type == "BOOKMARK" or (old is not None and old.numeric_version > self._position):
@@ -131,16 +132,16 @@ class Informer(Generic[T]):
         return version
 
     def fail(self, error: KubeError) -> None:
-        news = str(error) != str(self.error)
+        changed = str(error) != str(self.error)
         self.synced, self.error = False, error
-        if news:
+        if changed:
             self._on_state()
 
-    def _read(self, raw: Raw) -> T | None:
+    def _try_parse(self, raw: Raw) -> T | None:
         try:
             return self._parse(raw)
         except msgspec.ValidationError as error:
-            log.error("ignoring a malformed object", key=_bare.decode(raw).key, error=str(error))
+            log.error("ignoring a malformed object", key=_untyped.decode(raw).key, error=str(error))
             return None
 
     def _store(self, item: T) -> None:

@@ -9,17 +9,17 @@ from prometheus_client.exposition import choose_encoder
 
 from federation.errors import UserError
 
-_NOWHERE = "0"
+_DISABLED = "0"
 
 
 @contextlib.asynccontextmanager
 async def serving(
     metrics_addr: str, healthz_addr: str, ready: Callable[[], bool]
 ) -> AsyncIterator[None]:
-    """The two addresses may be the same."""
+    """Serves the endpoints. The two addresses may be the same, and "0" disables one."""
 
     async def healthz(_: web.Request) -> web.Response:
-        # Never about the host: restarting us cannot end its outage.
+        # This ignores the host cluster, because restarting us cannot end an outage there.
         return web.Response(text="ok")
 
     async def readyz(_: web.Request) -> web.Response:
@@ -30,7 +30,7 @@ async def serving(
     routes.setdefault(healthz_addr, []).extend(
         [web.get("/healthz", healthz), web.get("/readyz", readyz)]
     )
-    routes.pop(_NOWHERE, None)
+    routes.pop(_DISABLED, None)
     async with contextlib.AsyncExitStack() as stack:
         for address, served in routes.items():
             flag = "--metrics-addr" if address == metrics_addr else "--healthz-addr"

@@ -1,4 +1,4 @@
-"""One replica, from its first request to its last."""
+"""One controller process: start-up checks, leader election, reconfiguration and shutdown."""
 
 import asyncio
 import contextlib
@@ -21,18 +21,17 @@ from federation.kube.access import Access
 from federation.kube.client import METADATA_LIST, Client
 from federation.kube.clock import Clock
 from federation.kube.errors import ApiError, KubeError, Unreachable
-from federation.kube.tasks import backoff
+from federation.kube.tasks import backoff, first_of
 from federation.manager import memory
 from federation.manager.configuration import load_config, next_config
 from federation.manager.leadership import Leadership, new_identity
 from federation.manager.probes import serving
-from federation.manager.racing import first_of
 from federation.objects import CRDS, SECRETS, Json
 
 log = structlog.get_logger()
 
 _DRAIN_SECONDS = 1.5
-_LONGEST_RETRY = 2
+_MAX_BACKOFF = 2
 
 _LEADING = Gauge("leader_election_master_status", "1 on the replica that may write.", ["name"])
 
@@ -49,7 +48,7 @@ class Options:
     in_pod: bool
 
 
-class _NotUpgraded(KubeError):
+class _OutdatedCRDs(KubeError):
     pass
 
 
@@ -64,7 +63,7 @@ class Replica:
         self._controller: Controller | None = None
 
     async def run(self) -> None:
-        """Until SIGTERM or SIGINT."""
+        """Runs until SIGTERM or SIGINT."""
         options = self._options
         _LEADING.labels(LEADER_LEASE).set_function(self._leading)
         async with self._client, serving(options.metrics_addr, options.healthz_addr, self._ready):
@@ -105,17 +104,17 @@ class Replica:
             host=self._access.endpoint.server,
             namespace=self._options.system_namespace,
         )
-        memory.settle()
+        memory.tune_after_startup()
         while True:
             config = await self._serve_until_changed(config, leadership)
             log.info("the configuration changed; starting afresh")
-            leadership = self._elect(config)
+            leadership = self._new_leadership(config)
 
     async def _serve_until_changed(self, config: ConfigSpec, leadership: Leadership) -> ConfigSpec:
         self._leadership = leadership
         async with asyncio.TaskGroup() as tasks:
             electing = tasks.create_task(
-                leadership.run(lambda share: self._lead(config, leadership, share), self._drain)
+                leadership.run(lambda shards: self._lead(config, leadership, shards), self._drain)
             )
             changed = await next_config(self._client, self._options.system_namespace, config)
             electing.cancel()  # Without draining: the change may be an emergency stop.
@@ -123,10 +122,10 @@ class Replica:
             await leadership.resign()
         return changed
 
-    async def _lead(self, config: ConfigSpec, leadership: Leadership, share: ShardSet) -> None:
+    async def _lead(self, config: ConfigSpec, leadership: Leadership, shards: ShardSet) -> None:
         options = self._options
         settings = Settings(
-            options.system_namespace, config, options.allowed_plugins, leadership.fence, share
+            options.system_namespace, config, options.allowed_plugins, leadership.fence, shards
         )
         log.info("leading")
         try:
@@ -136,44 +135,51 @@ class Replica:
         finally:
             self._controller = None
 
-    def _elect(self, config: ConfigSpec) -> Leadership:
+    def _new_leadership(self, config: ConfigSpec) -> Leadership:
         namespace, elect = self._options.system_namespace, self._options.elect
         return Leadership(self._client, namespace, self._identity, config, elect)
 
     async def _start(self) -> tuple[ConfigSpec, Leadership]:
-        """A person is told at once what is wrong. A pod waits for what may mend by itself."""
+        """In a pod, retries errors that may be transient. Elsewhere, fails on the first error."""
         failures, reported = 0, ""
         while True:
             try:
                 return await self._check_host()
             except KubeError as error:
-                if not (self._options.in_pod and _may_pass(error)):
+                if not (self._options.in_pod and _is_transient(error)):
                     raise
                 if str(error) != reported:
                     reported = str(error)
                     log.warning("waiting for the host and for Federation's CRDs", error=reported)
-            await asyncio.sleep(backoff(failures, _LONGEST_RETRY))
+            await asyncio.sleep(backoff(failures, _MAX_BACKOFF))
             failures += 1
 
     async def _check_host(self) -> tuple[ConfigSpec, Leadership]:
         options, client = self._options, self._client
         namespace = options.system_namespace
-        for resource in CLUSTERS, TYPE_CONFIGS, SECRETS:
-            path = resource.path(namespace)
+        for type_ in CLUSTERS, TYPE_CONFIGS, SECRETS:
+            path = type_.path(namespace)
             await client.request("GET", path, {"limit": "1"}, accept=METADATA_LIST, timeout=10)
         # Older schemas would silently drop the status fields in which holds are recorded.
-        if b'"deletionBudget"' not in (await client.get(CRDS, ("", CLUSTERS.name)) or b""):
-            raise _NotUpgraded(
+        crd = await client.read(CRDS, ("", CLUSTERS.name), Json)
+        if not (crd and _has_status_field(crd, "deletionBudget")):
+            raise _OutdatedCRDs(
                 "the host's CRDs are KubeFed's or an older release's; run `federation install`"
             )
         config = await load_config(client, namespace, options.default_scope, options.wanted_config)
-        leadership = self._elect(config)
+        leadership = self._new_leadership(config)
         await leadership.check()
         return config, leadership
 
 
-def _may_pass(error: KubeError) -> bool:
-    """An outage, or CRDs that the chart's installer has yet to create or upgrade."""
+def _has_status_field(crd: Json, name: str) -> bool:
+    schemas = (v.get("schema", {}).get("openAPIV3Schema", {}) for v in crd["spec"]["versions"])
+    statuses = (schema.get("properties", {}).get("status", {}) for schema in schemas)
+    return any(name in status.get("properties", {}) for status in statuses)
+
+
+def _is_transient(error: KubeError) -> bool:
+    """True for an outage, and for CRDs that the chart's installer has yet to create or upgrade."""
     if isinstance(error, ApiError):
         return error.code in (404, 429) or error.code >= 500
-    return isinstance(error, Unreachable | _NotUpgraded)
+    return isinstance(error, Unreachable | _OutdatedCRDs)

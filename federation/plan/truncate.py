@@ -4,23 +4,23 @@ from bisect import bisect
 
 import msgspec
 
-_NAMED = 5
+_MAX_NAMES = 5
 LONGEST_MESSAGE = 1024
 
 
 def some_of(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
 
 
 def stored_size(value: object) -> int:
-    """In bytes of JSON as an API server writes it, which spells <, > and & as six."""
+    """The size in bytes as an API server writes JSON, where each <, > and & takes six bytes."""
     encoded = msgspec.json.encode(value)
     return len(encoded) + 5 * sum(map(encoded.count, b"<>&"))
 
 
 def cut(message: str, limit: int = LONGEST_MESSAGE) -> str:
-    """The limit is on the stored size."""
+    """Truncates the message so that its `stored_size` is within the limit."""
     if stored_size(message) <= limit:
         return message
     lengths = range(1, limit)

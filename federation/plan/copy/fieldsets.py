@@ -23,7 +23,7 @@ class Document:
     def __init__(self, root: Any = None) -> None:
         self.root = root
         self._positions: dict[tuple[int, str], int | None] = {}
-        self._indexes: dict[tuple[int, tuple[str, ...] | None], _Index] = {}
+        self._indexes: dict[tuple[int, tuple[str, ...] | None], _ListIndex] = {}
 
     def names(self, path: Path) -> bool:
         """Whether there is a value at this path."""
@@ -47,13 +47,13 @@ class Document:
             key = msgspec.json.decode(step[2:])
             fields = tuple(key) if step.startswith("k:") else None
             if (id(entries), fields) not in self._indexes:
-                self._indexes[id(entries), fields] = _Index(entries, fields)
+                self._indexes[id(entries), fields] = _ListIndex(entries, fields)
             self._positions[id(entries), step] = self._indexes[id(entries), fields].find(key)
         return self._positions[id(entries), step]
 
 
-class _Index:
-    """The entries of one list by these key fields, or without any, by their whole value."""
+class _ListIndex:
+    """Indexes a list's entries by their key fields, or by their whole value if `fields` is None."""
 
     def __init__(self, entries: list[Any], fields: tuple[str, ...] | None) -> None:
         # An entry may leave out a key that has a default, such as a port's protocol. So entries are
@@ -65,23 +65,23 @@ class _Index:
                 self._groups.setdefault(present, {}).setdefault(_key(entry, present), position)
 
     def find(self, key: Any) -> int | None:
-        """Of the entries that fit, the first of those that have the most key fields."""
-        fitting = [
+        """The position of the matching entry with the most key fields. The first wins a tie."""
+        matches = [
             (-len(present or ()), position)
             for present, positions in self._groups.items()
             if (position := positions.get(_key(key, present))) is not None
         ]
-        return min(fitting)[1] if fitting else None
+        return min(matches)[1] if matches else None
 
 
 def _key(entry: Any, fields: tuple[str, ...] | None) -> Hashable:
-    return _frozen(entry if fields is None else [entry[name] for name in fields])
+    return _hashable(entry if fields is None else [entry[name] for name in fields])
 
 
-def _frozen(value: Any) -> Hashable:
+def _hashable(value: Any) -> Hashable:
     if isinstance(value, dict):
-        return frozenset(zip(value, map(_frozen, value.values()), strict=True))
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+        return frozenset(zip(value, map(_hashable, value.values()), strict=True))
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def paths(tree: Json) -> Iterator[Path]:
@@ -98,7 +98,7 @@ def paths(tree: Json) -> Iterator[Path]:
 
 
 def leaves(tree: Json) -> set[Path]:
-    """The paths that stand for a value, rather than for a parent of others."""
+    """The paths in the set that have no other path below them."""
     found = set(paths(tree))
     return found - parents(found)
 
@@ -114,7 +114,7 @@ def reaches(tree: Json, path: Path) -> bool:
 
 def tree_of(members: Iterable[Path]) -> Json:
     root: Json = {}
-    # Longest first, so that a member which has children is marked beside them.
+    # Longest first, so that a path with children is seen to have them and gets its "." marker.
     for path in sorted(set(members), key=len, reverse=True):
         node = root
         for step in path:
@@ -130,7 +130,7 @@ def names(document: Json, *wanted: Path) -> bool:
 
 
 def covers(tree: Json, wanted: Any, live: Any) -> bool:
-    """Whether the set still holds all of `wanted`. Whoever changes a field takes it out."""
+    """Whether the set still covers all of `wanted`. It loses any field that others change."""
     return _covers(tree, wanted, live, Document().child)
 
 
@@ -157,7 +157,7 @@ def _covers(tree: Json, wanted: Any, live: Any, child: Callable[[Any, str], Any]
 
 
 def has_fields_of(stored: Any, sent: Any) -> bool:
-    """Whether every field that was sent is there, whatever has become of its value."""
+    """Whether every field that was sent is in the stored object, even with a different value."""
     if stored == sent:
         return True
     if isinstance(sent, dict):
@@ -165,8 +165,9 @@ def has_fields_of(stored: Any, sent: Any) -> bool:
             name in stored and has_fields_of(stored[name], value) for name, value in sent.items()
         )
     if isinstance(sent, list) and isinstance(stored, list):
-        # Webhooks insert entries, and a field that the schema lacks is missing from them all.
-        # The order is mostly kept, so each search goes on from where the last one ended.
+        # Match entries by content: webhooks insert entries, and a field that the schema lacks is
+        # dropped from all of them. Order is mostly kept, so each search starts after the last
+        # match.
         start = 0
         for entry in sent:
             order = chain(range(start, len(stored)), range(start))
@@ -185,11 +186,11 @@ def parents(members: Iterable[Path]) -> set[Path]:
 
 
 def spell(path: Path) -> str:
-    """As people write it: `.spec.containers[name=web].image`."""
-    return "".join(map(_spell_step, path))
+    """Formats a path for messages, such as `.spec.containers[name=web].image`."""
+    return "".join(map(_format_step, path))
 
 
-def _spell_step(step: str) -> str:
+def _format_step(step: str) -> str:
     if step.startswith("k:"):
         return f"[{','.join(f'{k}={v}' for k, v in msgspec.json.decode(step[2:]).items())}]"
     return f".{step[2:]}" if step.startswith("f:") else "[]"

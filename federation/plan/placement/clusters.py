@@ -1,4 +1,4 @@
-"""The members as planning sees them."""
+"""Builds the planner's view of the members from their KubeFedClusters."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,42 +13,42 @@ class ProbedCluster:
     cluster: Cluster
     identity: str
     ready: bool | None
-    """None until the first probes have settled it."""
+    """None until the first health probes have given a result."""
 
 
 def as_reported(clusters: Iterable[Cluster]) -> Clusters:
-    """For a command, which knows only what the controller last wrote."""
+    """For the CLI, which does not probe and so uses the status that the controller last wrote."""
     return cluster_infos(
         ProbedCluster(each, each.status.identity, each.status.ready) for each in clusters
     )
 
 
 def cluster_infos(members: Iterable[ProbedCluster]) -> Clusters:
-    """Of a cluster's several names, one serves it: a ready one if any, and then the oldest."""
+    """A cluster joined under several names is served under one: a ready one, then the oldest."""
 
     def precedence(member: ProbedCluster) -> tuple[bool, str, str]:
         metadata = member.cluster.metadata
         return member.ready is False, metadata.creation_timestamp or "", metadata.name
 
-    sites: dict[str, ClusterInfo] = {}
-    serving: dict[tuple[str, str], str] = {}
+    infos: dict[str, ClusterInfo] = {}
+    primaries: dict[tuple[str, str], str] = {}
     for member in sorted(members, key=precedence):
         metadata = member.cluster.metadata
         namespace = metadata.annotations.get(markers.ONLY_NAMESPACE, "")
-        cluster = member.identity or member.cluster.spec.api_endpoint, namespace
-        lane = serving.setdefault(cluster, metadata.name)
-        sites[metadata.name] = ClusterInfo(
+        key = member.identity or member.cluster.spec.api_endpoint, namespace
+        primary = primaries.setdefault(key, metadata.name)
+        infos[metadata.name] = ClusterInfo(
             metadata.name,
             metadata.labels,
-            same_as="" if lane == metadata.name else lane,
+            same_as="" if primary == metadata.name else primary,
             identified=bool(member.identity) or member.ready is not None,
             draining=metadata.annotations.get(markers.DRAIN) == "true",
             namespace=namespace,
             identity=member.identity,
         )
-    return sites
+    return infos
 
 
-def paused_members(sites: Clusters, clusters: Iterable[Cluster]) -> frozenset[str]:
+def paused_members(infos: Clusters, clusters: Iterable[Cluster]) -> frozenset[str]:
     paused = (c for c in clusters if markers.is_set(c.metadata.annotations, markers.PAUSED))
-    return frozenset(sites[cluster.metadata.name].served_as for cluster in paused)
+    return frozenset(infos[cluster.metadata.name].served_as for cluster in paused)

@@ -1,15 +1,10 @@
-"""Sharing replicas out among members, to the same numbers as KubeFed."""
+"""Distributing replicas among members, with the same results as KubeFed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import msgspec
-
-from federation.api.federated import ClusterRef, Operation, Override, Placement, Spec
 from federation.api.scheduling import ClusterPreference, PreferenceSpec
 from federation.objects import Key
-
-_PATH = "/spec/replicas"
 
 
 @dataclass(frozen=True)
@@ -20,22 +15,22 @@ class Running:
     replicas: int = 0
     """What its copy asks for now."""
     frozen: bool = False
-    """It is paused or out of reach, so nothing is written to it."""
+    """The member is paused or unreachable, so nothing is written to it."""
     refusing: bool = False
-    """Writes to it fail, and are tried again."""
+    """Writes to the member are failing, and are being retried."""
 
     @property
     def effective(self) -> int:
-        return _least(self.replicas, self.capacity)
+        return _capped(self.replicas, self.capacity)
 
 
 @dataclass
-class _Share:
+class _Allocation:
     preference: ClusterPreference
     running: Running
     planned: int = 0
     kept: int = 0
-    """Granted because they run already, and not yet set against the member's weight."""
+    """Replicas granted for already running, and not yet counted against its weighted share."""
     overflow: int = 0
 
 
@@ -44,20 +39,20 @@ def distribute(
 ) -> dict[str, int]:
     """The counts to write next. `elsewhere` replicas run in other members, and cannot be moved.
 
-    The others make up for a member that cannot be written to. One that refuses writes is still
-    asked for its own share, since only another write will show that it has recovered.
+    If a member cannot be written to, the others make up the difference. A member that refuses
+    writes is still given its share, because only another write can show that it has recovered.
     """
     total = max(spec.total_replicas - elsewhere, 0)
-    counts = _share_out(spec, key, members, total)
+    counts = _allocate(spec, key, members, total)
     left = min(total, sum(counts.values()))
-    stuck = {name: each for name, each in members.items() if each.frozen or each.refusing}
-    writable = {name: each for name, each in members.items() if name not in stuck}
-    left = max(left - sum(each.effective for each in stuck.values()), 0)
-    if any(counts[name] != each.replicas for name, each in stuck.items()):
-        counts |= _share_out(spec, key, writable, left)
-        counts |= {name: each.replicas for name, each in stuck.items() if each.frozen}
+    unwritable = {name: each for name, each in members.items() if each.frozen or each.refusing}
+    writable = {name: each for name, each in members.items() if name not in unwritable}
+    left = max(left - sum(each.effective for each in unwritable.values()), 0)
+    if any(counts[name] != each.replicas for name, each in unwritable.items()):
+        counts |= _allocate(spec, key, writable, left)
+        counts |= {name: each.replicas for name, each in unwritable.items() if each.frozen}
 
-    # A member gives up replicas only when another's copy has taken them on.
+    # Scale a member down only after another member's copy has been scaled up to match.
     left -= sum(min(counts[name], each.effective) for name, each in writable.items())
     for name in sorted(writable):
         kept = max(min(writable[name].effective - counts[name], left), 0)
@@ -66,60 +61,60 @@ def distribute(
     return counts
 
 
-def _share_out(
+def _allocate(
     spec: PreferenceSpec, key: Key, members: Mapping[str, Running], total: int
 ) -> dict[str, int]:
-    """A member that is out of room is also given what it could not take, to keep it trying."""
+    """A member at capacity also gets replicas that don't fit, so that it keeps trying them."""
     preferences = spec.clusters or {"*": ClusterPreference(weight=1)}
-    shares = {
-        name: _Share(preference, running)
+    allocs = {
+        name: _Allocation(preference, running)
         for name, running in members.items()
         if (preference := preferences.get(name, preferences.get("*"))) is not None
     }
-    order = sorted(shares, key=lambda n: (-shares[n].preference.weight, _fnv1(n + "/".join(key))))
-    ordered = [shares[name] for name in order]
+    order = sorted(allocs, key=lambda n: (-allocs[n].preference.weight, _fnv1(n + "/".join(key))))
+    ordered = [allocs[name] for name in order]
 
     left = total
-    for share in ordered:
-        share.planned = _least(share.preference.min_replicas, left, share.running.capacity)
-        left -= share.planned
-    for share in [] if spec.rebalance else ordered:
-        running = share.running
-        keep = _least(running.current, share.preference.max_replicas, running.capacity)
-        share.kept = max(0, min(keep - share.planned, left))
-        share.planned += share.kept
-        left -= share.kept
+    for alloc in ordered:
+        alloc.planned = _capped(alloc.preference.min_replicas, left, alloc.running.capacity)
+        left -= alloc.planned
+    for alloc in [] if spec.rebalance else ordered:
+        running = alloc.running
+        keep = _capped(running.current, alloc.preference.max_replicas, running.capacity)
+        alloc.kept = max(0, min(keep - alloc.planned, left))
+        alloc.planned += alloc.kept
+        left -= alloc.kept
     left = _by_weight(ordered, left)
 
     counts = dict.fromkeys(members, 0)
-    for name, share in shares.items():
-        counts[name] = share.planned + _least(share.overflow, None if spec.rebalance else left)
+    for name, alloc in allocs.items():
+        counts[name] = alloc.planned + _capped(alloc.overflow, None if spec.rebalance else left)
     return counts
 
 
-def _by_weight(active: list[_Share], left: int) -> int:
+def _by_weight(active: list[_Allocation], left: int) -> int:
     moved = True
-    while moved and left > 0 and (weights := sum(share.preference.weight for share in active)):
+    while moved and left > 0 and (weights := sum(alloc.preference.weight for alloc in active)):
         pool, moved, unfilled = left, False, []
-        for share in active:
-            due = min(-(-pool * share.preference.weight // weights), left)
-            prepaid = min(due, share.kept)
-            share.kept -= prepaid
-            wanted = share.planned + due - prepaid
-            allowed = _least(wanted, share.preference.max_replicas)
-            granted = _least(allowed, share.running.capacity)
+        for alloc in active:
+            due = min(-(-pool * alloc.preference.weight // weights), left)
+            from_kept = min(due, alloc.kept)
+            alloc.kept -= from_kept
+            wanted = alloc.planned + due - from_kept
+            allowed = _capped(wanted, alloc.preference.max_replicas)
+            granted = _capped(allowed, alloc.running.capacity)
             if granted < allowed:
-                share.overflow = allowed - granted
+                alloc.overflow = allowed - granted
             if granted == wanted:
-                unfilled.append(share)
-            moved |= prepaid > 0 or granted > share.planned
-            left -= granted - share.planned
-            share.planned = granted
+                unfilled.append(alloc)
+            moved |= from_kept > 0 or granted > alloc.planned
+            left -= granted - alloc.planned
+            alloc.planned = granted
         active = unfilled
     return left
 
 
-def _least(count: int, *limits: int | None) -> int:
+def _capped(count: int, *limits: int | None) -> int:
     return min([count, *(limit for limit in limits if limit is not None)])
 
 
@@ -128,16 +123,3 @@ def _fnv1(text: str) -> int:
     for byte in text.encode():
         value = (value * 0x01000193 & 0xFFFFFFFF) ^ byte
     return value
-
-
-def scheduled(spec: Spec, replicas: Mapping[str, int]) -> Spec:
-    """The spec as KubeFed's scheduler would have rewritten it. We leave the stored one alone."""
-    overrides = [o for o in spec.overrides or () if o.cluster_name not in replicas]
-    own = {override.cluster_name: override for override in spec.overrides or ()}
-    for name, count in replicas.items():
-        override = own.get(name, Override(name))
-        operations = [op for op in override.cluster_overrides or () if op.path != _PATH]
-        operations.append(Operation(_PATH, "add", count))
-        overrides.append(msgspec.structs.replace(override, cluster_overrides=operations))
-    placement = Placement([ClusterRef(name) for name in replicas])
-    return msgspec.structs.replace(spec, placement=placement, overrides=overrides)

@@ -21,12 +21,12 @@ class ClusterInfo(msgspec.Struct, frozen=True):
     same_as: str = ""
     """For a cluster joined twice, the name under which it is served."""
     identified: bool = True
-    """False until we have asked which cluster this is; it may be another's second name."""
+    """False until we have asked for its identity. Until then it may be another member's alias."""
     draining: bool = False
     namespace: str = ""
     """If set, the only namespace that we may use there."""
     identity: str = ""
-    """Of the cluster behind the name; empty while unknown."""
+    """Identifies the actual cluster, whatever name it is joined under. Empty while unknown."""
 
     @property
     def served_as(self) -> str:
@@ -36,29 +36,31 @@ class ClusterInfo(msgspec.Struct, frozen=True):
 Clusters = Mapping[str, ClusterInfo]
 
 
-def select(placement: Placement | None, sites: Clusters) -> set[str]:
+def select(placement: Placement | None, clusters: Clusters) -> set[str]:
     if placement is None:
         return set()
     if placement.clusters is not None:
-        return {cluster.name for cluster in placement.clusters if cluster.name in sites}
+        return {ref.name for ref in placement.clusters if ref.name in clusters}
     if placement.cluster_selector is None:
         return set()
     matches = matcher(placement.cluster_selector)
-    return {name for name, site in sites.items() if matches(site.labels)}
+    return {name for name, cluster in clusters.items() if matches(cluster.labels)}
+
+
+def requirements_of(selector: Selector) -> list[Requirement]:
+    labels = [Requirement(key, "In", [v]) for key, v in (selector.match_labels or {}).items()]
+    return [*labels, *(selector.match_expressions or ())]
 
 
 def matcher(selector: Selector) -> Callable[[Mapping[str, str]], bool]:
-    """Raises PlanError for a selector that Kubernetes would refuse, whatever it is tried on."""
-    requirements = [
-        *(Requirement(key, "In", [value]) for key, value in (selector.match_labels or {}).items()),
-        *(selector.match_expressions or ()),
-    ]
+    """Raises PlanError at once, before any matching, if Kubernetes would refuse the selector."""
+    requirements = requirements_of(selector)
     for requirement in requirements:
         _validate(requirement)
-    return lambda labels: all(_holds(requirement, labels) for requirement in requirements)
+    return lambda labels: all(_is_met(requirement, labels) for requirement in requirements)
 
 
-def _holds(requirement: Requirement, labels: Mapping[str, str]) -> bool:
+def _is_met(requirement: Requirement, labels: Mapping[str, str]) -> bool:
     if requirement.values:
         return (labels.get(requirement.key) in requirement.values) == (requirement.operator == "In")
     return (requirement.key in labels) == (requirement.operator == "Exists")
