@@ -40,7 +40,7 @@ spec:
       priority: 1
     schema:
       openAPIV3Schema:
-        description: 'A member: where it is, which Secret opens it, and whether it answers.'
+        description: 'A member cluster: its address, its credentials and its health.'
         type: object
         properties:
           apiVersion:
@@ -54,6 +54,7 @@ spec:
             properties:
               apiEndpoint:
                 type: string
+                description: The address of the member's API server, as the controller reaches it.
                 pattern: ^(https?://)?([^/@\s]*@)?(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?)(:([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d{2}|655[0-2]\d|6553[0-5]))?(/\S*)?$
                 maxLength: 2048
               secretRef:
@@ -61,15 +62,19 @@ spec:
                 properties:
                   name:
                     type: string
+                    description: The Secret's name. It must be in the system namespace.
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     maxLength: 253
                 required:
                 - name
+                description: The Secret that holds the member's credentials.
               caBundle:
                 type: string
                 format: byte
+                description: 'The CA certificates that verify the member, in PEM. Unset: the system''s roots.'
               proxyURL:
                 type: string
+                description: An http, https or socks5 proxy through which to reach the member.
                 pattern: ^((https?|socks5)://\S+)?$
                 maxLength: 2048
               disabledTLSValidations:
@@ -81,6 +86,7 @@ spec:
                   - SubjectName
                   - ValidityPeriod
                   maxLength: 32
+                description: The TLS checks to skip for this member. `*` skips all of them.
                 maxItems: 16
                 x-kubernetes-validations:
                 - rule: size(self) == 1 || !('*' in self)
@@ -114,29 +120,35 @@ spec:
                   - type
                   - status
                   - lastProbeTime
+                description: Ready says whether the member passes its health checks and, if not, why.
               kubernetesVersion:
                 type: string
+                description: The version that the member's API server reports.
               zones:
                 type: array
                 items:
                   type: string
+                description: Part of KubeFed's API. Federation does not fill it in.
               region:
                 type: string
+                description: Part of KubeFed's API. Federation does not fill it in.
               identity:
                 type: string
-                description: The uid of the cluster's kube-system namespace.
+                description: The uid of the member's kube-system namespace, which tells one cluster from another.
               heldRemovals:
                 type: object
                 properties:
                   count:
                     type: integer
                     format: int64
+                    description: How many copies wait.
                   token:
                     type: string
-                    description: Names exactly this set. To let it go, put the token in the approve-removals annotation.
+                    description: To approve exactly these removals, put this in the approve-removals annotation.
                 required:
                 - count
                 - token
+                description: The removals from this member that wait for approval.
               heldByShard:
                 type: object
                 additionalProperties:
@@ -145,13 +157,14 @@ spec:
                     count:
                       type: integer
                       format: int64
+                      description: How many copies wait.
                     token:
                       type: string
-                      description: Names exactly this set. To let it go, put the token in the approve-removals annotation.
+                      description: To approve exactly these removals, put this in the approve-removals annotation.
                   required:
                   - count
                   - token
-                description: With sharding, each replica's part of heldRemovals, under the first of its shards.
+                description: With sharding, each replica's part of heldRemovals, keyed by its first shard.
               deletionBudget:
                 type: object
                 properties:
@@ -168,7 +181,7 @@ spec:
                           description: The replica's shards, as hexadecimal bits.
                         seen:
                           type: string
-                          description: A digest of the member's labels and switches, as the replica saw them.
+                          description: A digest of the member's labels, drain and pause, as the replica saw them.
                         copies:
                           type: integer
                           format: int64
@@ -178,12 +191,12 @@ spec:
                           additionalProperties:
                             type: integer
                             format: int64
-                          description: By budget.
+                          description: How many removals the replica asks for, by budget.
                         closed:
                           type: array
                           items:
                             type: string
-                          description: The budgets from which nothing may go without approval.
+                          description: The budgets in which every removal needs approval.
                       required:
                       - shards
                       - seen
@@ -192,7 +205,7 @@ spec:
                     type: array
                     items:
                       type: string
-                    description: The budgets whose removals the previous round let go.
+                    description: The budgets whose removals the previous round allowed.
                   spent:
                     type: array
                     items:
@@ -205,11 +218,11 @@ spec:
                           additionalProperties:
                             type: integer
                             format: int64
-                          description: 'By budget: `member`, `namespace/NAME` or `ordered`.'
+                          description: 'How many were allowed, by budget: `member`, `namespace/NAME` or `ordered`.'
                       required:
                       - time
                       - removals
-                description: The recent removals, which every replica counts and no restart forgets.
+                description: The controller's count of recent removals. All replicas share it, across restarts.
         required:
         - spec
 ---
@@ -268,14 +281,17 @@ spec:
                 properties:
                   version:
                     type: string
+                    description: The API version, such as v1.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   kind:
                     type: string
+                    description: The kind, such as Deployment.
                     pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
                     maxLength: 63
                   pluralName:
                     type: string
+                    description: The lower-case plural, such as deployments.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   scope:
@@ -283,8 +299,10 @@ spec:
                     enum:
                     - Cluster
                     - Namespaced
+                    description: Whether objects of this type live in a namespace.
                   group:
                     type: string
+                    description: The API group. Empty for the core group.
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     maxLength: 253
                 required:
@@ -292,20 +310,23 @@ spec:
                 - kind
                 - pluralName
                 - scope
-                description: The type of the copies. Its version serves for templates that have no apiVersion.
+                description: The type of the copies. Its version is used for templates that have no apiVersion.
               federatedType:
                 type: object
                 properties:
                   version:
                     type: string
+                    description: The API version, such as v1.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   kind:
                     type: string
+                    description: The kind, such as Deployment.
                     pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
                     maxLength: 63
                   pluralName:
                     type: string
+                    description: The lower-case plural, such as deployments.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   scope:
@@ -313,8 +334,10 @@ spec:
                     enum:
                     - Cluster
                     - Namespaced
+                    description: Whether objects of this type live in a namespace.
                   group:
                     type: string
+                    description: The API group. Empty for the core group.
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     maxLength: 253
                 required:
@@ -322,7 +345,7 @@ spec:
                 - kind
                 - pluralName
                 - scope
-                description: The type that users write on the host.
+                description: The type that users write on the host. It has the same fields as targetType.
                 x-kubernetes-validations:
                 - rule: has(self.group) && self.group.contains('.')
                   message: group must contain a dot
@@ -337,14 +360,17 @@ spec:
                 properties:
                   version:
                     type: string
+                    description: The API version, such as v1.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   kind:
                     type: string
+                    description: The kind, such as Deployment.
                     pattern: ^[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?$
                     maxLength: 63
                   pluralName:
                     type: string
+                    description: The lower-case plural, such as deployments.
                     pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                   scope:
@@ -352,8 +378,10 @@ spec:
                     enum:
                     - Cluster
                     - Namespaced
+                    description: Whether objects of this type live in a namespace.
                   group:
                     type: string
+                    description: The API group. Empty for the core group.
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$
                     maxLength: 253
                 required:
@@ -381,10 +409,13 @@ spec:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               propagationController:
                 type: string
+                description: Running while the controller propagates this type. Otherwise NotRunning.
               statusController:
                 type: string
+                description: Running while the controller collects the copies' status. Otherwise NotRunning.
         required:
         - spec
         x-kubernetes-validations:
@@ -433,7 +464,7 @@ spec:
                 enum:
                 - Cluster
                 - Namespaced
-                description: Namespaced manages only this namespace. It cannot be changed.
+                description: Cluster manages the whole host. Namespaced manages only the system namespace.
                 default: Cluster
                 x-kubernetes-validations:
                 - rule: self == oldSelf
@@ -443,6 +474,7 @@ spec:
                 properties:
                   availableDelay:
                     type: string
+                    description: Accepted, but has no effect.
                     default: 20s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -451,6 +483,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   unavailableDelay:
                     type: string
+                    description: How long a member may be unready before its scheduled replicas move to other members.
                     default: 60s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -459,6 +492,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   cacheSyncTimeout:
                     type: string
+                    description: Accepted, but has no effect.
                     default: 5m
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -469,13 +503,13 @@ spec:
                   availableDelay: 20s
                   unavailableDelay: 60s
                   cacheSyncTimeout: 5m
-                description: Accepted, but has no effect.
+                description: Delays. Only unavailableDelay has an effect.
               leaderElect:
                 type: object
                 properties:
                   leaseDuration:
                     type: string
-                    description: How long a standby waits for a silent leader.
+                    description: How long after the leader's last renewal a standby takes over.
                     default: 15s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -484,7 +518,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   renewDeadline:
                     type: string
-                    description: How long the leader goes on writing without a renewal.
+                    description: How long the leader goes on writing when it cannot renew its Lease.
                     default: 10s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -493,7 +527,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   retryPeriod:
                     type: string
-                    description: How often the leader renews.
+                    description: How often the leader renews its Lease.
                     default: 5s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -502,7 +536,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   resourceLock:
                     type: string
-                    description: Where KubeFed's own lock is looked for. Ours is always a Lease.
+                    description: The kind of object that holds KubeFed's leader lock. Federation's own is always a Lease.
                     default: configmaps
                     enum:
                     - configmaps
@@ -517,11 +551,13 @@ spec:
                   message: leaseDuration must be above renewDeadline
                 - rule: duration(self.renewDeadline) + duration(self.renewDeadline) + duration(self.renewDeadline) + duration(self.renewDeadline) + duration(self.renewDeadline) > duration(self.retryPeriod) + duration(self.retryPeriod) + duration(self.retryPeriod) + duration(self.retryPeriod) + duration(self.retryPeriod) + duration(self.retryPeriod)
                   message: renewDeadline must be above 1.2 times retryPeriod
+                description: How the controller's replicas choose a leader.
               clusterHealthCheck:
                 type: object
                 properties:
                   period:
                     type: string
+                    description: The time between two probes of a member.
                     default: 10s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -530,6 +566,7 @@ spec:
                       message: must be a duration above zero, such as 30s
                   timeout:
                     type: string
+                    description: How long one probe may take.
                     default: 3s
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
@@ -553,6 +590,7 @@ spec:
                   timeout: 3s
                   failureThreshold: 3
                   successThreshold: 1
+                description: How members are probed.
               syncController:
                 type: object
                 properties:
@@ -567,11 +605,12 @@ spec:
                     enum:
                     - Disabled
                     - Enabled
-                    description: Whether an object that already exists in a member is taken over.
+                    description: With Disabled, an object that a member already has is left alone, as AlreadyExists.
                     default: Enabled
                 default:
                   maxConcurrentReconciles: 1
                   adoptResources: Enabled
+                description: How copies are written.
               statusController:
                 type: object
                 properties:
@@ -583,6 +622,7 @@ spec:
                     minimum: 1
                 default:
                   maxConcurrentReconciles: 1
+                description: Accepted, but has no effect.
               featureGates:
                 type: array
                 items:
@@ -590,6 +630,7 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The feature's name.
                       enum:
                       - PushReconciler
                       - SchedulerPreferences
@@ -601,9 +642,11 @@ spec:
                       enum:
                       - Disabled
                       - Enabled
+                      description: Whether the feature is on.
                   required:
                   - name
                   - configuration
+                description: Turns optional features on or off.
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
@@ -614,30 +657,31 @@ spec:
                   indirectRemovals:
                     type: integer
                     format: int64
-                    description: How many copies may leave a member in ten minutes, other than by deleted resources.
+                    description: How many copies may leave a member in ten minutes, unless their resources were deleted.
                     default: 25
                     minimum: 0
                   directRemovalsPerMinute:
                     type: integer
                     format: int64
-                    description: 'How many copies deleted resources may remove from a member. Unset: any number.'
+                    description: 'How many copies of deleted resources may leave a member in a minute. Unset: any number.'
                     minimum: 0
                 default:
                   indirectRemovals: 25
+                description: How many copies may be removed without approval.
               paused:
                 type: boolean
-                description: No copy is written or deleted anywhere; drift is still reported.
+                description: Stops every write and deletion of a copy, in all members. Drift is still reported.
                 default: false
               sharding:
                 type: string
                 enum:
                 - Disabled
                 - Enabled
-                description: 'Enabled: every replica is active, and owns a share of the namespaces.'
+                description: With Enabled, every replica is active, and each serves some of the namespaces.
                 default: Disabled
               identity:
                 type: string
-                description: 'What this federation stamps its copies with. Unset: the host cluster''s identity.'
+                description: 'The name of this federation in its copies'' stamps. Unset: the host cluster''s identity.'
             default:
               scope: Cluster
               controllerDuration:
@@ -684,7 +728,7 @@ spec:
     storage: true
     schema:
       openAPIV3Schema:
-        description: The controller's notes on one resource's copies.
+        description: The controller's record of one resource's copies.
         type: object
         properties:
           apiVersion:
@@ -737,7 +781,7 @@ spec:
     storage: true
     schema:
       openAPIV3Schema:
-        description: The controller's notes on one resource's copies.
+        description: The controller's record of one resource's copies.
         type: object
         properties:
           apiVersion:
@@ -806,12 +850,15 @@ spec:
               properties:
                 clusterName:
                   type: string
+                  description: The member's name.
                 status:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
+                  description: The status of the Service in that member.
               required:
               - clusterName
               - status
+            description: One entry for each member.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -845,7 +892,7 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: Shares out the replicas of the federated workload of the same name.
+        description: Divides the replicas of the federated workload of the same name among members.
         type: object
         properties:
           apiVersion:
@@ -859,17 +906,18 @@ spec:
             properties:
               targetKind:
                 type: string
-                description: The kind of the federated workload that has this preference's namespace and name.
+                description: The kind of the workload, such as FederatedDeployment. It has this preference's name.
               totalReplicas:
                 type: integer
                 format: int32
+                description: How many replicas to run in all members together.
                 minimum: 0
               rebalance:
                 type: boolean
-                description: Move running replicas to meet the weights.
+                description: Moves running replicas to meet the weights.
               intersectWithClusterSelector:
                 type: boolean
-                description: Use only the members that the workload's cluster selector matches.
+                description: Uses only members that match the workload's clusterSelector, which is otherwise ignored.
               clusters:
                 type: object
                 additionalProperties:
@@ -878,18 +926,19 @@ spec:
                     weight:
                       type: integer
                       format: int64
-                      description: This member's share of the replicas, relative to the others'.
+                      description: How many replicas this member gets, relative to the other members' weights.
                       minimum: 0
                     minReplicas:
                       type: integer
                       format: int64
+                      description: How many replicas this member gets before weights are considered.
                       minimum: 0
                     maxReplicas:
                       type: integer
                       format: int64
-                      description: 'Unset: any number.'
+                      description: 'The most replicas that this member gets. Unset: any number.'
                       minimum: 0
-                description: 'By member name, or `*` for all others. Empty: equal shares.'
+                description: 'Limits and weights by member name, or `*` for all others. Empty: equal weights.'
             required:
             - targetKind
             - totalReplicas

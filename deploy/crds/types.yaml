@@ -60,6 +60,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -70,9 +71,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -122,7 +124,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -130,6 +133,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -179,7 +183,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -187,6 +191,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -195,31 +200,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -280,21 +288,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -308,7 +320,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -316,19 +328,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -351,6 +365,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -358,22 +373,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -389,9 +408,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -404,9 +424,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -418,27 +439,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -452,11 +475,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -487,15 +512,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -519,6 +548,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -585,6 +616,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -595,9 +627,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -647,7 +680,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -655,6 +689,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -704,7 +739,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -712,6 +747,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -720,31 +756,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -805,21 +844,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -833,7 +876,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -841,19 +884,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -876,6 +921,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -883,22 +929,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -914,9 +964,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -929,9 +980,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -943,27 +995,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -977,11 +1031,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -1012,15 +1068,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -1044,6 +1104,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -1116,6 +1178,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -1126,9 +1189,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -1178,7 +1242,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -1186,6 +1251,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -1235,7 +1301,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -1243,6 +1309,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -1251,31 +1318,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -1336,21 +1406,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -1364,7 +1438,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -1372,19 +1446,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -1407,6 +1483,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -1414,22 +1491,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -1445,9 +1526,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -1460,9 +1542,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1474,27 +1557,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -1508,11 +1593,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -1543,15 +1630,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -1575,6 +1666,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -1641,6 +1734,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -1651,9 +1745,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -1703,7 +1798,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -1711,6 +1807,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -1760,7 +1857,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -1768,6 +1865,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -1776,31 +1874,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -1861,21 +1962,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -1889,7 +1994,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -1897,19 +2002,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -1932,6 +2039,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -1939,22 +2047,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -1970,9 +2082,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -1985,9 +2098,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -1999,27 +2113,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -2033,11 +2149,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -2068,15 +2186,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -2100,6 +2222,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -2164,6 +2288,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -2174,9 +2299,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -2226,7 +2352,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -2234,6 +2361,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -2283,7 +2411,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -2291,6 +2419,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -2299,31 +2428,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -2384,21 +2516,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -2412,7 +2548,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -2420,19 +2556,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -2455,6 +2593,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -2462,22 +2601,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -2493,9 +2636,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -2508,9 +2652,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -2522,27 +2667,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -2556,11 +2703,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -2591,15 +2740,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -2623,6 +2776,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -2689,6 +2844,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -2699,9 +2855,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -2751,7 +2908,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -2759,6 +2917,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -2808,7 +2967,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -2816,6 +2975,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -2824,31 +2984,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -2909,21 +3072,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -2937,7 +3104,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -2945,19 +3112,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -2980,6 +3149,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -2987,22 +3157,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -3018,9 +3192,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -3033,9 +3208,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3047,27 +3223,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -3081,11 +3259,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -3116,15 +3296,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -3148,6 +3332,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -3220,6 +3406,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -3230,9 +3417,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -3282,7 +3470,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -3290,6 +3479,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -3339,7 +3529,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -3347,6 +3537,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -3355,31 +3546,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -3440,21 +3634,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -3468,7 +3666,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -3476,19 +3674,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -3511,6 +3711,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -3518,22 +3719,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -3549,9 +3754,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -3564,9 +3770,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -3578,27 +3785,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -3612,11 +3821,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -3647,15 +3858,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -3679,6 +3894,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -3743,6 +3960,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -3753,9 +3971,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -3805,7 +4024,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -3813,6 +4033,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -3862,7 +4083,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -3870,6 +4091,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -3878,31 +4100,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -3963,21 +4188,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -3991,7 +4220,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -3999,19 +4228,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -4034,6 +4265,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -4041,22 +4273,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -4072,9 +4308,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -4087,9 +4324,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4101,27 +4339,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -4135,11 +4375,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -4170,15 +4412,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -4202,6 +4448,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -4268,6 +4516,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -4278,9 +4527,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -4330,7 +4580,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -4338,6 +4589,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -4387,7 +4639,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -4395,6 +4647,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -4403,31 +4656,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -4488,21 +4744,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -4516,7 +4776,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -4524,19 +4784,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -4559,6 +4821,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -4566,22 +4829,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -4597,9 +4864,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -4612,9 +4880,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -4626,27 +4895,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -4660,11 +4931,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -4695,15 +4968,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -4727,6 +5004,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec
@@ -4793,6 +5072,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+                description: The object to copy, without its name and namespace.
               placement:
                 type: object
                 properties:
@@ -4803,9 +5083,10 @@ spec:
                       properties:
                         name:
                           type: string
+                          description: The name of a KubeFedCluster. An unknown name is ignored.
                       required:
                       - name
-                    description: Members by name. When present, even if empty, the selector is ignored.
+                    description: Selects members by name. When present, even if empty, clusterSelector is ignored.
                   clusterSelector:
                     type: object
                     properties:
@@ -4855,7 +5136,8 @@ spec:
                                 - DoesNotExist
                               values:
                                 maxItems: 0
-                    description: Members by label. An empty selector matches all, an absent one none.
+                    description: Selects members by label. An empty selector matches all, and an absent one none.
+                description: The members that get a copy.
               overrides:
                 type: array
                 items:
@@ -4863,6 +5145,7 @@ spec:
                   properties:
                     clusterName:
                       type: string
+                      description: The member that this override is for. Give either this or clusterSelector.
                     clusterSelector:
                       type: object
                       properties:
@@ -4912,7 +5195,7 @@ spec:
                                   - DoesNotExist
                                 values:
                                   maxItems: 0
-                      description: Picks members by label. These overrides apply first, in order; the one by name last.
+                      description: Picks members by label. These overrides apply in order, before the one by name.
                     clusterOverrides:
                       type: array
                       items:
@@ -4920,6 +5203,7 @@ spec:
                         properties:
                           path:
                             type: string
+                            description: A JSON Pointer into the copy, such as /spec/replicas.
                             pattern: ^/
                           op:
                             type: string
@@ -4928,31 +5212,34 @@ spec:
                             - add
                             - remove
                             - replace
+                            description: What to do at the path. Empty means replace.
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                            description: The value to add, or to replace with.
                         required:
                         - path
-                      description: JSON Patch operations.
+                      description: JSON Patch operations, applied after merge.
                       maxItems: 1000
                     merge:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
-                      description: 'A partial object, merged by key before the operations. `$patch: delete` removes an entry.'
+                      description: 'A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry.'
                   oneOf:
                   - required:
                     - clusterName
                   - required:
                     - clusterSelector
+                description: How the copy differs from the template in some members.
                 maxItems: 1000
               retainReplicas:
                 type: boolean
-                description: Set the replica count only when a copy is created.
+                description: Sets the replica count only when a copy is created, so that an autoscaler can own it.
               substitute:
                 type: boolean
-                description: Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values.
+                description: Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values.
               readiness:
                 type: boolean
-                description: Report whether the copies run healthily, as the Ready condition. A rollout implies it.
+                description: Reports the copies' health in the Ready condition. A rollout turns this on too.
               rollout:
                 type: object
                 properties:
@@ -5013,21 +5300,25 @@ spec:
                           description: A member belongs to the first wave that matches it. Those that match none go last.
                         name:
                           type: string
+                          description: 'The wave''s name in status and commands. Unset: `wave 1`, `wave 2` and so on.'
                         maxInFlight:
                           type: integer
                           format: int64
-                          description: Overrides the rollout's, as do soak and deadline.
+                          description: Replaces the rollout's maxInFlight for this wave.
                           minimum: 1
                         soak:
                           type: string
+                          description: Replaces the rollout's soak for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                         deadline:
                           type: string
+                          description: Replaces the rollout's deadline for this wave.
                           pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                           maxLength: 64
                       required:
                       - clusterSelector
+                    description: Groups of members, in the order in which they are updated.
                     maxItems: 100
                   maxInFlight:
                     type: integer
@@ -5041,7 +5332,7 @@ spec:
                     maxLength: 64
                   deadline:
                     type: string
-                    description: After this long from the latest update, a member that is not ready fails the rollout.
+                    description: The rollout fails if a member is still not ready this long after the latest update.
                     pattern: ^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)$
                     maxLength: 64
                   onFailure:
@@ -5049,19 +5340,21 @@ spec:
                     enum:
                     - Halt
                     - Rollback
+                    description: Halt stops the rollout. Rollback also returns all members to the last good revision.
                   historyLimit:
                     type: integer
                     format: int64
-                    description: How many revisions are kept, beside those that a member runs.
+                    description: How many revisions are kept, in addition to those that a member runs.
                     minimum: 1
                     maximum: 50
-                description: Bring changes to the members in waves, instead of all at once.
+                description: Brings changes to the members in waves, instead of all at once.
           status:
             type: object
             properties:
               observedGeneration:
                 type: integer
                 format: int64
+                description: The generation of the spec that this status describes.
               conditions:
                 type: array
                 items:
@@ -5084,6 +5377,7 @@ spec:
                   required:
                   - type
                   - status
+                description: Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled.
               clusters:
                 type: array
                 items:
@@ -5091,22 +5385,26 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The member's name.
                     status:
                       type: string
+                      description: Absent if the copy is up to date. Otherwise one word for what is in the way.
                     message:
                       type: string
+                      description: The cause of that status.
                     remoteStatus:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                      description: The copy's own status, if status collection is on for this type.
                     ran:
                       type: string
-                      description: A digest of the self-deleting Job that has been started here, so that it runs only once.
+                      description: A digest of the Job with a TTL that has been started here, so that it runs only once.
                     ranIn:
                       type: string
-                      description: The identity of the cluster in which it was started.
+                      description: The identity of the cluster in which that Job was started.
                     selectedBy:
                       type: string
-                      description: '`kubefed` while the copy here is one that KubeFed made and we have not adopted.'
+                      description: '`kubefed` while the copy here is one that KubeFed made and Federation has not adopted.'
                     health:
                       type: string
                       description: Ready, Progressing or Failed, where the resource asks for readiness.
@@ -5122,9 +5420,10 @@ spec:
                           - NamespacePlacement
                           - MemberLabels
                           - Drain
+                          description: Why the copy is to be deleted.
                         token:
                           type: string
-                          description: To let this copy go, put the token in the resource's approve-removals annotation.
+                          description: To approve this removal, put this in the resource's approve-removals annotation.
                         data:
                           type: boolean
                           description: Deleting the copy may destroy stored data.
@@ -5137,9 +5436,10 @@ spec:
                       description: Set while the deletion of this copy waits for approval.
                   required:
                   - name
+                description: Each member that has a copy, should have one, or may still have one.
               placementDigest:
                 type: string
-                description: A digest of spec.placement. A status without one is KubeFed's.
+                description: A digest of spec.placement. A status without one was written by KubeFed.
               readyClusters:
                 type: string
                 description: How many of the selected members run this generation healthily, such as 2/3.
@@ -5151,27 +5451,29 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
+                    description: The replica count of each member.
                   placementDigest:
                     type: string
-                    description: Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited.
+                    description: A digest of spec.placement. Once the preference is deleted, a change ends the schedule.
                   replicasDigest:
                     type: string
-                    description: Of the spec's own counts. Without the preference, an edit of those ends the shares.
+                    description: A digest of the spec's counts. Once the preference is deleted, a change clears replicas.
                   members:
                     type: array
                     items:
                       type: string
-                    description: The members that keep their copies once the shares have ended.
+                    description: The members that keep their copies after replicas has been cleared.
                 required:
                 - replicas
                 - placementDigest
+                description: The result of the ReplicaSchedulingPreference of the same name.
               rollout:
                 type: object
                 properties:
                   revision:
                     type: integer
                     format: int64
-                    description: The number of the spec's template and overrides.
+                    description: The revision number of the current spec.
                   target:
                     type: integer
                     format: int64
@@ -5185,11 +5487,13 @@ spec:
                     additionalProperties:
                       type: integer
                       format: int64
-                    description: The members that are on another revision than the stable one.
+                    description: The revision of each member that is not on the stable one.
                   phase:
                     type: string
+                    description: Progressing, Complete, Halted or RolledBack.
                   message:
                     type: string
+                    description: What the rollout waits for or why it failed, and which waves it skipped.
                   wave:
                     type: integer
                     format: int64
@@ -5220,15 +5524,19 @@ spec:
                       - name
                       - soak
                       - deadline
-                    description: Fixed when the rollout starts. The last takes the members that no other wave has.
+                    description: Each wave and its members, fixed at the start. The last has those that match no other.
                   startedAt:
                     type: string
+                    description: When the rollout started.
                   progressedAt:
                     type: string
+                    description: When the rollout last moved forward. The deadline counts from here.
                   soakingSince:
                     type: string
+                    description: When the current wave became ready. The soak counts from here.
                   paused:
                     type: boolean
+                    description: Whether a pause has stopped the rollout.
                   retried:
                     type: string
                     description: The value of the retry annotation that has been acted on.
@@ -5252,6 +5560,8 @@ spec:
                       - revision
                       - generation
                       - createdAt
+                    description: The revisions that are kept, and how the latest rollout of each ended.
+                description: The progress of the staged rollout.
             x-kubernetes-map-type: atomic
         required:
         - spec

@@ -19,24 +19,29 @@ OBSOLETE_GATES = ("CrossClusterServiceDiscovery", "FederatedIngress")
 
 class ControllerDuration(Wire):
     available_delay: str = "20s"
+    """Accepted, but has no effect."""
     unavailable_delay: str = "60s"
+    """How long a member may be unready before its scheduled replicas move to other members."""
     cache_sync_timeout: str = "5m"
+    """Accepted, but has no effect."""
 
 
 class LeaderElect(Wire):
     lease_duration: str = "15s"
-    """How long a standby waits for a silent leader."""
+    """How long after the leader's last renewal a standby takes over."""
     renew_deadline: str = "10s"
-    """How long the leader goes on writing without a renewal."""
+    """How long the leader goes on writing when it cannot renew its Lease."""
     retry_period: str = "5s"
-    """How often the leader renews."""
+    """How often the leader renews its Lease."""
     resource_lock: str = "configmaps"
-    """Where KubeFed's own lock is looked for. Ours is always a Lease."""
+    """The kind of object that holds KubeFed's leader lock. Federation's own is always a Lease."""
 
 
 class HealthCheck(Wire):
     period: str = "10s"
+    """The time between two probes of a member."""
     timeout: str = "3s"
+    """How long one probe may take."""
     failure_threshold: int = 3
     """Failed probes in a row that make a ready member unready."""
     success_threshold: int = 1
@@ -47,7 +52,7 @@ class SyncController(Wire):
     max_concurrent_reconciles: int = 1
     """Accepted, but has no effect."""
     adopt_resources: Switch = "Enabled"
-    """Whether an object that already exists in a member is taken over."""
+    """With Disabled, an object that a member already has is left alone, as AlreadyExists."""
 
 
 class StatusController(Wire):
@@ -57,33 +62,41 @@ class StatusController(Wire):
 
 class FeatureGate(Wire):
     name: str
+    """The feature's name."""
     configuration: Switch
+    """Whether the feature is on."""
 
 
 class DeletionBudget(Wire):
     indirect_removals: int = 25
-    """How many copies may leave a member in ten minutes, other than by deleted resources."""
+    """How many copies may leave a member in ten minutes, unless their resources were deleted."""
     direct_removals_per_minute: int | None = None
-    """How many copies deleted resources may remove from a member. Unset: any number."""
+    """How many copies of deleted resources may leave a member in a minute. Unset: any number."""
 
 
 class ConfigSpec(Wire):
     scope: Scope = "Cluster"
-    """Namespaced manages only this namespace. It cannot be changed."""
+    """Cluster manages the whole host. Namespaced manages only the system namespace."""
     controller_duration: ControllerDuration = field(default_factory=ControllerDuration)
-    """Accepted, but has no effect."""
+    """Delays. Only unavailableDelay has an effect."""
     leader_elect: LeaderElect = field(default_factory=LeaderElect)
+    """How the controller's replicas choose a leader."""
     cluster_health_check: HealthCheck = field(default_factory=HealthCheck)
+    """How members are probed."""
     sync_controller: SyncController = field(default_factory=SyncController)
+    """How copies are written."""
     status_controller: StatusController = field(default_factory=StatusController)
+    """Accepted, but has no effect."""
     feature_gates: list[FeatureGate] = []
+    """Turns optional features on or off."""
     deletion_budget: DeletionBudget = field(default_factory=DeletionBudget)
+    """How many copies may be removed without approval."""
     paused: bool = False
-    """No copy is written or deleted anywhere; drift is still reported."""
+    """Stops every write and deletion of a copy, in all members. Drift is still reported."""
     sharding: Switch = "Disabled"
-    """Enabled: every replica is active, and owns a share of the namespaces."""
+    """With Enabled, every replica is active, and each serves some of the namespaces."""
     identity: str = ""
-    """What this federation stamps its copies with. Unset: the host cluster's identity."""
+    """The name of this federation in its copies' stamps. Unset: the host cluster's identity."""
 
     def enabled(self, gate: str) -> bool:
         for setting in self.feature_gates:

@@ -13,48 +13,56 @@ from federation.api.selector import Selector as Selector
 from federation.objects import Json, Object, Wire
 
 INHERITED = "kubefed"
-"""In a member's `selectedBy`."""
+"""The `selectedBy` of a copy that KubeFed made."""
 
 
 class ClusterRef(Wire):
     name: str
+    """The name of a KubeFedCluster. An unknown name is ignored."""
 
 
 class Placement(Wire):
     clusters: list[ClusterRef] | None = None
-    """Members by name. When present, even if empty, the selector is ignored."""
+    """Selects members by name. When present, even if empty, clusterSelector is ignored."""
     cluster_selector: Selector | None = None
-    """Members by label. An empty selector matches all, an absent one none."""
+    """Selects members by label. An empty selector matches all, and an absent one none."""
 
 
 class Operation(Wire):
     path: str
+    """A JSON Pointer into the copy, such as /spec/replicas."""
     op: Literal["add", "remove", "replace", ""] = "replace"
+    """What to do at the path. Empty means replace."""
     value: Any = None
+    """The value to add, or to replace with."""
 
 
 class Override(Wire):
     cluster_name: str = ""
+    """The member that this override is for. Give either this or clusterSelector."""
     cluster_selector: Selector | None = None
-    """Picks members by label. These overrides apply first, in order; the one by name last."""
+    """Picks members by label. These overrides apply in order, before the one by name."""
     cluster_overrides: list[Operation] | None = None
-    """JSON Patch operations."""
+    """JSON Patch operations, applied after merge."""
     merge: Json | None = None
-    """A partial object, merged by key before the operations. `$patch: delete` removes an entry."""
+    """A partial object to merge into the copy, lists by key. `$patch: delete` removes an entry."""
 
 
 class Spec(Wire):
     template: Json | None = None
+    """The object to copy, without its name and namespace."""
     placement: Placement | None = None
+    """The members that get a copy."""
     overrides: list[Override] | None = None
+    """How the copy differs from the template in some members."""
     retain_replicas: bool = False
-    """Set the replica count only when a copy is created."""
+    """Sets the replica count only when a copy is created, so that an autoscaler can own it."""
     substitute: bool = False
-    """Replace `${cluster.name}` and `${cluster.labels.KEY}` in string values."""
+    """Fills in `${cluster.name}` and `${cluster.labels.KEY}` in string values."""
     readiness: bool = False
-    """Report whether the copies run healthily, as the Ready condition. A rollout implies it."""
+    """Reports the copies' health in the Ready condition. A rollout turns this on too."""
     rollout: Rollout | None = None
-    """Bring changes to the members in waves, instead of all at once."""
+    """Brings changes to the members in waves, instead of all at once."""
 
 
 class Reason(StrEnum):
@@ -120,14 +128,15 @@ class Cause(StrEnum):
 
     @property
     def ordered(self) -> bool:
-        """The resource itself is being deleted, which no later edit can take back."""
+        """Whether the resource itself is being deleted. No later edit can undo that."""
         return self in (Cause.RESOURCE_DELETED, Cause.NAMESPACE_DELETED)
 
 
 class RemovalHold(Wire):
     cause: Cause
+    """Why the copy is to be deleted."""
     token: str
-    """To let this copy go, put the token in the resource's approve-removals annotation."""
+    """To approve this removal, put this in the resource's approve-removals annotation."""
     data: bool = False
     """Deleting the copy may destroy stored data."""
     recreate: bool = False
@@ -147,15 +156,19 @@ class MemberStatus(Wire):
     """One member that holds a copy, should hold one, or may still."""
 
     name: str
+    """The member's name."""
     status: str = ""
+    """Absent if the copy is up to date. Otherwise one word for what is in the way."""
     message: str = ""
+    """The cause of that status."""
     remote_status: Json | None = None
+    """The copy's own status, if status collection is on for this type."""
     ran: str = ""
-    """A digest of the self-deleting Job that has been started here, so that it runs only once."""
+    """A digest of the Job with a TTL that has been started here, so that it runs only once."""
     ran_in: str = ""
-    """The identity of the cluster in which it was started."""
+    """The identity of the cluster in which that Job was started."""
     selected_by: str = ""
-    """`kubefed` while the copy here is one that KubeFed made and we have not adopted."""
+    """`kubefed` while the copy here is one that KubeFed made and Federation has not adopted."""
     health: str = ""
     """Ready, Progressing or Failed, where the resource asks for readiness."""
     hold: RemovalHold | None = None
@@ -164,31 +177,37 @@ class MemberStatus(Wire):
 
 class Schedule(Wire):
     replicas: dict[str, int]
+    """The replica count of each member."""
     placement_digest: str
-    """Without its ReplicaSchedulingPreference, a schedule lasts until this placement is edited."""
+    """A digest of spec.placement. Once the preference is deleted, a change ends the schedule."""
     replicas_digest: str = ""
-    """Of the spec's own counts. Without the preference, an edit of those ends the shares."""
+    """A digest of the spec's counts. Once the preference is deleted, a change clears replicas."""
     members: list[str] = []
-    """The members that keep their copies once the shares have ended."""
+    """The members that keep their copies after replicas has been cleared."""
 
 
 class Status(Wire):
     observed_generation: int = 0
+    """The generation of the spec that this status describes."""
     conditions: list[Condition] = []
+    """Propagation, Paused during a pause and, with readiness, Ready, Reconciling and Stalled."""
     clusters: list[MemberStatus] = []
+    """Each member that has a copy, should have one, or may still have one."""
     placement_digest: str = ""
-    """A digest of spec.placement. A status without one is KubeFed's."""
+    """A digest of spec.placement. A status without one was written by KubeFed."""
     ready_clusters: str = ""
     """How many of the selected members run this generation healthily, such as 2/3."""
     schedule: Schedule | None = None
+    """The result of the ReplicaSchedulingPreference of the same name."""
     rollout: RolloutStatus | None = None
+    """The progress of the staged rollout."""
 
     def condition(self, type: str) -> Condition | None:
         return next((c for c in self.conditions if c.type == type), None)
 
 
 class Federated(Object):
-    """Spec and status stay bytes until needed, so that a malformed one stops only itself."""
+    """Spec and status are decoded on use, so that a malformed resource cannot fail a list."""
 
     spec: Raw = field(default_factory=lambda: Raw(b"{}"))
     status: Raw = field(default_factory=lambda: Raw(b"{}"))

@@ -8,10 +8,9 @@ from msgspec import Raw
 
 from federation.api.cluster import Secret
 from federation.api.federated import Federated, Spec
-from federation.api.rollout import REVISION_SECRET_TYPE
+from federation.api.markers import REVISION_OF, REVISION_SECRET_TYPE
 from federation.objects import Json, Key, ResourceType, Wire
 
-OWNER_LABEL = "federation.k8s.io/revision-of"
 _LARGEST_CONTENT = 8 * 2**20
 
 
@@ -46,7 +45,7 @@ def revision_secret(type_: ResourceType, owner: Federated, number: int, content:
     return {
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"name": revision_name(uid, number), "labels": {OWNER_LABEL: uid}},
+        "metadata": {"name": revision_name(uid, number), "labels": {REVISION_OF: uid}},
         "type": REVISION_SECRET_TYPE,
         "data": {"header": header, "content": zlib.compress(content)},
     }

@@ -1,4 +1,4 @@
-"""ReplicaSchedulingPreference: how a workload's replicas are shared out among members."""
+"""ReplicaSchedulingPreference: how a workload's replicas are divided among members."""
 
 from federation.objects import Object, ResourceType, Wire
 
@@ -12,22 +12,24 @@ PREFERENCES = ResourceType(
 
 class ClusterPreference(Wire):
     weight: int = 0
-    """This member's share of the replicas, relative to the others'."""
+    """How many replicas this member gets, relative to the other members' weights."""
     min_replicas: int = 0
+    """How many replicas this member gets before weights are considered."""
     max_replicas: int | None = None
-    """Unset: any number."""
+    """The most replicas that this member gets. Unset: any number."""
 
 
 class PreferenceSpec(Wire):
     target_kind: str
-    """The kind of the federated workload that has this preference's namespace and name."""
+    """The kind of the workload, such as FederatedDeployment. It has this preference's name."""
     total_replicas: int
+    """How many replicas to run in all members together."""
     rebalance: bool = False
-    """Move running replicas to meet the weights."""
+    """Moves running replicas to meet the weights."""
     intersect_with_cluster_selector: bool = False
-    """Use only the members that the workload's cluster selector matches."""
+    """Uses only members that match the workload's clusterSelector, which is otherwise ignored."""
     clusters: dict[str, ClusterPreference] = {}
-    """By member name, or `*` for all others. Empty: equal shares."""
+    """Limits and weights by member name, or `*` for all others. Empty: equal weights."""
 
 
 class PreferenceStatus(Wire):

@@ -9,8 +9,11 @@ SERVICE_STATUSES = ResourceType(
 
 class ClusterServiceStatus(Wire):
     cluster_name: str
+    """The member's name."""
     status: Json
+    """The status of the Service in that member."""
 
 
 class ServiceStatus(Object):
     cluster_status: list[ClusterServiceStatus] = []
+    """One entry for each member."""

@@ -24,12 +24,12 @@ class ShardSet:
 
     @property
     def has_cluster_scope(self) -> bool:
-        """Cluster-scoped resources go with the status of members and types, and token renewal."""
+        """The owner of this shard also writes member and type status, and renews tokens."""
         return self.owns("")
 
     @property
     def selector(self) -> str:
-        """For our copies, less those that are labelled as another replica's."""
+        """Selects our copies, except those labelled with another replica's shard."""
         others = ",".join(str(shard) for shard in range(SHARDS) if shard not in self)
         return f"{MANAGED_SELECTOR},{SHARD} notin ({others})" if others else MANAGED_SELECTOR
 
@@ -46,7 +46,7 @@ def shard_of(namespace: str) -> int:
 
 
 def shards_for(replica: str, replicas: Collection[str]) -> ShardSet:
-    """Each shard goes to its highest bidder, so only a newcomer's or a leaver's shards move."""
+    """Rendezvous hashing: when a replica joins or leaves, only its own shards move."""
 
     def owner(shard: int) -> str:
         return max(replicas, key=lambda name: blake2b(f"{shard}/{name}".encode()).digest())

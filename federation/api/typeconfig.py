@@ -16,10 +16,15 @@ FEDERATED_VERSION = "v1beta1"
 
 class TypeRef(Wire):
     version: str
+    """The API version, such as v1."""
     kind: str
+    """The kind, such as Deployment."""
     plural_name: str
+    """The lower-case plural, such as deployments."""
     scope: Scope
+    """Whether objects of this type live in a namespace."""
     group: str = ""
+    """The API group. Empty for the core group."""
 
     @classmethod
     def to(cls, type_: ResourceType) -> "TypeRef":
@@ -34,9 +39,9 @@ class TypeRef(Wire):
 
 class TypeConfigSpec(Wire):
     target_type: TypeRef
-    """The type of the copies. Its version serves for templates that have no apiVersion."""
+    """The type of the copies. Its version is used for templates that have no apiVersion."""
     federated_type: TypeRef
-    """The type that users write on the host."""
+    """The type that users write on the host. It has the same fields as targetType."""
     propagation: Switch
     """While Disabled, copies are left as they are."""
     status_type: TypeRef | None = None
@@ -47,8 +52,11 @@ class TypeConfigSpec(Wire):
 
 class TypeConfigStatus(Wire):
     observed_generation: int = 0
+    """The generation of the spec that this status describes."""
     propagation_controller: str = ""
+    """Running while the controller propagates this type. Otherwise NotRunning."""
     status_controller: str = ""
+    """Running while the controller collects the copies' status. Otherwise NotRunning."""
 
 
 class TypeConfig(Object):

@@ -19,7 +19,7 @@ def core_crds() -> list[Json]:
         definition(
             CLUSTERS,
             Cluster,
-            "A member: where it is, which Secret opens it, and whether it answers.",
+            "A member cluster: its address, its credentials and its health.",
             short_names=["kfc"],
             subresources=STATUS,
             # Scripts written for KubeFed count on the order of the first three.
@@ -53,14 +53,14 @@ def core_crds() -> list[Json]:
         ),
         # Without a status subresource, a record takes one request instead of two.
         *(
-            definition(resource, _Version, "The controller's notes on one resource's copies.")
+            definition(resource, _Version, "The controller's record of one resource's copies.")
             for resource in (VERSIONS, CLUSTER_VERSIONS)
         ),
         definition(SERVICE_STATUSES, ServiceStatus, "The status of a Service in each member."),
         definition(
             PREFERENCES,
             Preference,
-            "Shares out the replicas of the federated workload of the same name.",
+            "Divides the replicas of the federated workload of the same name among members.",
             short_names=["rsp"],
             subresources=STATUS,
             columns=[

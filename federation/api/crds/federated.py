@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from federation.api.crds.definition import AGE, STATUS, column, condition, definition
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.federated import Spec, Status
+from federation.api.markers import TARGET
 from federation.api.typeconfig import TypeConfig, type_config_for
 from federation.objects import Json, Object
 
 CATEGORY = "federated"
-TARGET = "federation.k8s.io/target"
-"""Marks a federated CRD as ours, and names its target even when no type config is left."""
 
 _WORKLOADS = {"deployments.apps", "replicasets.apps", "statefulsets.apps", "replicationcontrollers"}
 _REPLICAS = ".spec.template.spec.replicas"
