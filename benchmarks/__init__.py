@@ -1,4 +1,4 @@
-"""Measures the controller against a floor and a peer; docs/performance.md gives the method."""
+"""Measures the controller against a floor and a peer; README.md here gives the method."""
 
 
 class BenchmarkError(Exception):
