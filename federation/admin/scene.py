@@ -19,10 +19,10 @@ from federation.errors import UserError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Lock
 from federation.kube.watch import Query
+from federation.plan.explain import Explanation, explain
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 from federation.plan.placement.clusters import as_reported
-from federation.plan.placement.explain import Explanation, explain
 from federation.plan.placement.selection import Clusters
 
 

@@ -8,6 +8,7 @@ import structlog
 
 from federation.api.cluster import Secret
 from federation.api.durations import seconds
+from federation.api.markers import TOKEN_TTL
 from federation.clusters.credentials import TOKEN, token_in
 from federation.clusters.tokens import claims_of, request_token
 from federation.errors import UserError
@@ -16,9 +17,6 @@ from federation.kube.errors import ApiError
 from federation.objects import SECRETS, Key
 
 log = structlog.get_logger()
-
-TOKEN_TTL = "federation.k8s.io/token-ttl"
-"""On a member's Secret: renew its token, asking for this lifetime."""
 
 _LOOK_SECONDS = 2
 # The shortest token leaves five minutes to retry in. This pause also bounds the rate of renewals

@@ -149,8 +149,8 @@ class TypeConfigController:
                 patch: Json = {"resourceVersion": metadata.resource_version, "finalizers": others}
                 await host.patch(TYPE_CONFIGS, config.key, {"metadata": patch})
             elif status != config.status:
-                await host.patch(TYPE_CONFIGS, config.key, {"status": status}, "status")
-                config.status = status
+                answer = await host.patch(TYPE_CONFIGS, config.key, {"status": status}, "status")
+                self._configs.offer(host.decode(answer, TypeConfig))
         except KubeError as error:
             log.warning("type status not written", type=name, error=str(error))
             self.statuses.retry(name)

@@ -7,6 +7,7 @@ import msgspec
 import structlog
 from prometheus_client import Counter
 
+from federation.api.markers import VERSION_KIND
 from federation.api.versions import CLUSTER_VERSIONS, VERSIONS, ClusterVersion, VersionStatus
 from federation.controllers.members import MemberController
 from federation.controllers.resources import ResourceState, ResourceStore, namespace_of
@@ -22,7 +23,6 @@ log = structlog.get_logger()
 PROBE_SECONDS = 300
 _LOOK_SECONDS = 1
 _LONGEST_NAME = 253
-_TYPE_LABEL = "federation.k8s.io/kind"
 _ERRORS = Counter("federation_version_errors", "Version records not read or written.")
 
 
@@ -51,6 +51,20 @@ class _Refusal:
     probe_at: float
     uid: str | None = None
     looked_at: float = 0
+
+    def seconds_until_look(self, now: float) -> float:
+        """Zero if the namespace may be read now, and then that counts as a look."""
+        if (left := self.looked_at + _LOOK_SECONDS - now) > 0:
+            return left
+        self.looked_at = now
+        return 0
+
+    def is_over(self, namespace: Object | None) -> bool:
+        """Whether the namespace that refused us is gone, or has been created again."""
+        if namespace is None or (self.terminating and not namespace.metadata.deletion_timestamp):
+            return True
+        self.uid = self.uid or namespace.metadata.uid
+        return namespace.metadata.uid != self.uid
 
 
 def record_name(kind: str, name: str) -> str:
@@ -108,7 +122,7 @@ class VersionRecorder:
 
         Without the records, each copy is read once instead.
         """
-        settings, selector = self._resources.settings, {"labelSelector": _TYPE_LABEL}
+        settings, selector = self._resources.settings, {"labelSelector": VERSION_KIND}
         for type_ in [VERSIONS] if settings.only_namespace else [VERSIONS, CLUSTER_VERSIONS]:
             try:
                 async for page in self._host.pages(type_, settings.only_namespace, selector):
@@ -175,13 +189,15 @@ class VersionRecorder:
 
     async def _may_try_again(self, namespace: str) -> bool:
         refusal, now = self._refusals[namespace], self._now()
-        if now < refusal.looked_at + _LOOK_SECONDS:
-            self.queue.add_after(namespace, refusal.looked_at + _LOOK_SECONDS - now)
+        if seconds := refusal.seconds_until_look(now):
+            self.queue.add_after(namespace, seconds)
             return False
-        refusal.looked_at = now
-        if await self._is_replaced(namespace, refusal) or (
-            now >= refusal.probe_at and not refusal.terminating
-        ):
+        is_over = now >= refusal.probe_at and not refusal.terminating
+        if namespace and not is_over:
+            with contextlib.suppress(KubeError):
+                found = await self._host.read(NAMESPACES, ("", namespace), Object, METADATA)
+                is_over = refusal.is_over(found)
+        if is_over:
             del self._refusals[namespace]
             return True
         waiting = self._waiting.get(namespace, {})
@@ -189,17 +205,6 @@ class VersionRecorder:
         self.queue.add_after(
             namespace, PROBE_SECONDS if refusal.terminating else refusal.probe_at - now
         )
-        return False
-
-    async def _is_replaced(self, name: str, refusal: _Refusal) -> bool:
-        """Whether the namespace that refused us is gone, or has been created anew."""
-        with contextlib.suppress(KubeError):
-            if name:
-                found = await self._host.read(NAMESPACES, ("", name), Object, METADATA)
-                if found is None or (refusal.terminating and not found.metadata.deletion_timestamp):
-                    return True
-                refusal.uid = refusal.uid or found.metadata.uid
-                return found.metadata.uid != refusal.uid
         return False
 
     async def _write(self, state: ResourceState) -> None:
@@ -211,7 +216,7 @@ class VersionRecorder:
             for member, report in sorted(self._members.reports(state).items())
             if report.fingerprint
         ]
-        labels = {_TYPE_LABEL: state.type.target.kind}
+        labels = {VERSION_KIND: state.type.target.kind}
         status = {"templateVersion": generation, "overridesVersion": generation}
         body = {
             "apiVersion": type_.api_version,

@@ -23,7 +23,7 @@ from federation.plan.copy.observed import (
     read_live,
 )
 from federation.plan.intents import Write
-from federation.plan.reports import RETRY, Outcome
+from federation.plan.outcome import RETRY, Outcome
 
 _ATTEMPTS = 3
 _OCCUPIED = {State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION}

@@ -18,7 +18,7 @@ from federation.plan.digest import digest
 from federation.plan.holds import UNJUDGED, approves, covers, describe, held_removals, hold_for
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId
-from federation.plan.reports import Outcome
+from federation.plan.outcome import Outcome
 
 _POLL_SECONDS = 0.01, 0.25
 # Removals this close together, as from one `kubectl apply`, are judged as one change.
@@ -83,15 +83,19 @@ class BudgetGate:
         while True:
             await wait_for(self._due, None)
             await self._until_settled(cache)
-            started = self._now()
-            candidates = self._candidates(cache)
-            counted = [] if candidates is None else self._judge(candidates)
-            # Judging walks every copy, so it gets at most a tenth of our time.
-            pause = 10 * (self._now() - started)
-            if candidates is None or not await self._submit(cache, candidates, counted):
-                self._due.set()
-                pause = max(pause, _POLL_SECONDS[1])
-            await asyncio.sleep(pause)
+            await asyncio.sleep(await self.reconcile(cache))
+
+    async def reconcile(self, cache: MemberCache) -> float:
+        """Judges what waits. Returns how many seconds to rest before doing so again."""
+        started = self._now()
+        candidates = self._candidates(cache)
+        counted = [] if candidates is None else self._judge(candidates)
+        # Judging walks every copy, so it gets at most a tenth of our time.
+        pause = 10 * (self._now() - started)
+        if candidates is not None and await self._submit(cache, candidates, counted):
+            return pause
+        self._due.set()
+        return max(pause, _POLL_SECONDS[1])
 
     @property
     def _cluster(self) -> Cluster:

@@ -7,7 +7,7 @@ from federation.plan.copy.fieldsets import spell
 from federation.plan.copy.managed_fields import added, contested
 from federation.plan.copy.observed import LiveObject
 from federation.plan.intents import Write
-from federation.plan.reports import DONE, Outcome
+from federation.plan.outcome import DONE, Outcome
 
 _FREE_REPAIRS = 5
 _QUIET_SECONDS = 30

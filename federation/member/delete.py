@@ -28,7 +28,7 @@ from federation.plan.copy.recreate import may_recreate
 from federation.plan.copy.volumes import STATEFUL_SETS, StatefulSet
 from federation.plan.intents import Release, Remove, Write
 from federation.plan.names import is_namespace
-from federation.plan.reports import GONE, RETRY, Outcome
+from federation.plan.outcome import GONE, RETRY, Outcome
 
 # A server abandons a request whose client has left, but a proxy in between may deliver it late.
 _LOST_CREATE_SECONDS = 10

@@ -13,7 +13,7 @@ from federation.plan.copy.contents import Content, judge
 from federation.plan.copy.observed import Copy, LiveObject, is_ours, may_delete, observe
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId, is_namespace
-from federation.plan.reports import Outcome
+from federation.plan.outcome import Outcome
 
 _LISTS_AT_ONCE = 4
 _RECHECK_SECONDS = 0.25, 5

@@ -8,7 +8,7 @@ from federation.api.federated import State
 from federation.kube.errors import ApiError, KubeError, TimedOut
 from federation.objects import SECRETS, ResourceType
 from federation.plan.copy.recreate import holds_data, is_immutable
-from federation.plan.reports import Outcome
+from federation.plan.outcome import Outcome
 from federation.plan.status import without_values
 
 _TIMED_OUT = {

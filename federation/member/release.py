@@ -14,7 +14,7 @@ from federation.member.store import CopyStore
 from federation.objects import Json, ResourceType
 from federation.plan.copy.observed import Copy, is_ours, observe, read_live, release_patch
 from federation.plan.names import CopyId, is_namespace, is_reserved
-from federation.plan.reports import GONE, RETRY, Outcome
+from federation.plan.outcome import GONE, RETRY, Outcome
 
 log = structlog.get_logger()
 

@@ -16,7 +16,7 @@ from federation.plan.copy.observed import Copy, observe, read_live
 from federation.plan.copy.owned import OwnedFields
 from federation.plan.copy.value_patch import value_patch
 from federation.plan.intents import Write
-from federation.plan.reports import DONE, Outcome
+from federation.plan.outcome import DONE, Outcome
 
 # For an apply, Strict only looks for repeated keys, and costs the server a second parse.
 _APPLY_PARAMS = {"fieldValidation": "Ignore"}

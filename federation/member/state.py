@@ -7,8 +7,8 @@ from federation.plan.budget import Removal
 from federation.plan.copy.observed import Copy
 from federation.plan.holds import outlasts
 from federation.plan.intents import Body, Remove, Write
+from federation.plan.outcome import DONE, Outcome
 from federation.plan.recovery import CopyRecord
-from federation.plan.reports import DONE, Outcome
 
 Labels = list[dict[str, str]]
 """A member's labels, under each of the names that it has joined with."""

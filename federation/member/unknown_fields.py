@@ -13,7 +13,7 @@ from federation.kube.errors import ApiError
 from federation.member.context import CopyContext
 from federation.plan.copy.fieldsets import has_fields_of
 from federation.plan.intents import Write
-from federation.plan.reports import Outcome
+from federation.plan.outcome import Outcome
 
 _STRICT_DRY_RUN = {"dryRun": "All", "fieldValidation": "Strict"}
 _UNKNOWN = re.compile(r'unknown field "([^"]+)"')

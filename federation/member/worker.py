@@ -25,9 +25,10 @@ from federation.objects import ResourceType
 from federation.plan.copy.observed import Copy
 from federation.plan.intents import Hold, Remove, Write
 from federation.plan.names import CopyId
+from federation.plan.outcome import Outcome
 from federation.plan.recovery import UNRECORDED, CopyRecord
 from federation.plan.render.merge import Schema
-from federation.plan.reports import Outcome, Report
+from federation.plan.reports import Report
 
 log = structlog.get_logger()
 

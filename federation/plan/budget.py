@@ -1,8 +1,8 @@
-"""The deletion budget of one member: no slip may empty it, or destroy data.
+"""The deletion budget of one member: no single mistake may empty it, or destroy data.
 
 Each replica of the controller adds a tally of its removals to the member's status. The one whose
-tally completes the round judges them all, so a change is let go or held whole however it is
-sharded. A lone replica completes every round by itself.
+tally completes the round judges them all, so sharding does not affect the verdict. If a change
+exceeds the budget, none of its copies is deleted. A lone replica completes every round by itself.
 """
 
 from collections import Counter
@@ -81,7 +81,7 @@ def tally_of(
     closed = {each.budget for each in removals if each.loses_data}
     closed |= {each.budget for each in held if _closes_its_budget(each)}
     counts = Counter(each.budget for each in removals)
-    # Only the budgets that replicas share are closed for the others' sake.
+    # Other replicas need to know only about the budgets that they share with us.
     closed &= {_MEMBER, _ORDERED, *counts}
     return Tally(f"{share.bits:x}", seen, copies, dict(counts), sorted(closed))
 
@@ -90,7 +90,7 @@ def submit(
     status: BudgetStatus, tally: Tally, limits: DeletionBudget, now: datetime
 ) -> BudgetStatus:
     """Adds a tally to the open round, and ends the round if that completes it."""
-    # A tally for the same shards is an earlier one, and one of other labels may miss removals.
+    # A tally for the same shards is outdated, and one that saw other labels may miss removals.
     others = [t for t in status.tallies if t.seen == tally.seen and not _bits(t) & _bits(tally)]
     tallies = [*others, tally]
     if sum(map(_bits, tallies)) != ALL_SHARDS.bits:
@@ -113,6 +113,7 @@ def foresee(
     """Which of these removals would be held, were they judged now."""
     waiting = [each for each in waiting if not is_free(each, limits)]
     counted = countable(waiting, held)
+    held = [*held, *set(waiting).difference(counted)]
     granted = submit(status, tally_of(counted, held, copies, ALL_SHARDS, ""), limits, now).granted
     return set(waiting) - {each for each in counted if each.budget in granted}
 
@@ -150,7 +151,7 @@ def _waits_alone(removal: Removal) -> bool:
 
 
 def _closes_its_budget(held: Removal) -> bool:
-    """The rest of a member's slip must not follow later, but one team's does not stop another."""
+    """A hold stops later removals from its budget, unless that could block another team."""
     return held.cause is not Cause.NAMESPACE_PLACEMENT and not _waits_alone(held)
 
 

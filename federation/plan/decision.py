@@ -1,4 +1,4 @@
-"""What a decision rests on, and what it says."""
+"""The inputs of the decision about one resource, and its result."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class DeletedWith(Enum):
     NOTHING = auto()
     NAMESPACE = auto()
     API = auto()
-    """Its CRD or the system namespace, which is no order to delete the workloads."""
+    """Its CRD or the system namespace. Deleting those is no order to delete the workloads."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class PlanInput:
     enabled: bool = True
     deleted_with: DeletedWith = DeletedWith.NOTHING
     paused: bool = False
-    """The whole federation is."""
+    """The whole federation is paused."""
     paused_members: frozenset[str] = frozenset()
     has_preference: bool = False
     """A ReplicaSchedulingPreference names the resource."""

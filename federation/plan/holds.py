@@ -14,7 +14,7 @@ from federation.plan.digest import digest
 from federation.plan.intents import Intent, Write
 
 UNJUDGED = HeldRemovals(0, "")
-"""There was a hold before we started, and we have yet to count what is in it."""
+"""The member's status had holds when we started, and we have not counted them yet."""
 
 _CAUSES = {
     Cause.RESOURCE_DELETED: "the resource was deleted",
@@ -48,7 +48,7 @@ def held_as(hold: RemovalHold, uid: str, namespace: str) -> Removal:
 
 
 def covers(hold: RemovalHold, removal: Removal) -> bool:
-    """Whether approving the hold means this removal. The labels are blamed when we cannot tell."""
+    """Whether the hold is for this removal. After a restart, any cause may show as MemberLabels."""
     same_cause = removal.cause in (hold.cause, Cause.MEMBER_LABELS)
     return same_cause and (hold.data, hold.recreate) == (removal.data, removal.recreate)
 

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from federation.api.federated import INHERITED, Federated, Health, RemovalHold, State
 from federation.api.versions import VersionStatus
 from federation.plan.decision import Decision
+from federation.plan.outcome import Outcome
 from federation.plan.placement.selection import Clusters
-from federation.plan.reports import Outcome
 
 _STATES = {state.value: state for state in State}
 

@@ -7,25 +7,9 @@ import msgspec
 from federation.api.federated import Health, RemovalHold, State
 from federation.plan.copy.observed import Copy
 from federation.plan.intents import Hold, Intent, Write
+from federation.plan.outcome import Outcome
 
 _UNRENDERABLE = State.APPLY_OVERRIDES_FAILED, State.COMPUTE_RESOURCE_FAILED
-
-
-class Outcome(msgspec.Struct, frozen=True, gc=False):
-    """How one attempt to carry out an intent ended."""
-
-    state: State
-    message: str = ""
-    gone: bool = False
-    """The member has no copy of ours."""
-    retry: bool = False
-    """No watch will tell us when this changes, so try again with backoff."""
-    recheck_in: float = 0
-
-
-DONE = Outcome(State.OK)
-GONE = Outcome(State.OK, gone=True)
-RETRY = Outcome(State.PROPAGATING, retry=True)
 
 
 class Report(msgspec.Struct, frozen=True, gc=False, kw_only=True):

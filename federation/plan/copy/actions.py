@@ -16,7 +16,7 @@ from federation.plan.copy.contents import is_container
 from federation.plan.copy.observed import Copy, has_desired_hash, is_ours, may_delete, refusal
 from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES
 from federation.plan.intents import Hold, Release, Remove, Write
-from federation.plan.reports import DONE, GONE, Outcome
+from federation.plan.outcome import DONE, GONE, Outcome
 
 _NEWER_THAN_OWNER = Outcome(
     State.REMOVAL_HELD,

@@ -19,8 +19,8 @@ from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
 from federation.objects import CONFIG_MAPS, Metadata
 from federation.plan.decision import UNTOUCHED, PlanInput
+from federation.plan.explain import explain
 from federation.plan.intents import Remove, Write
-from federation.plan.placement.explain import explain
 from federation.plan.placement.selection import ClusterInfo
 
 ALL = {"clusterSelector": {}}

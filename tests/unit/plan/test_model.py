@@ -15,17 +15,26 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from federation.api import markers
 from federation.api.federated import read_federated
 from federation.objects import CONFIG_MAPS
+from federation.plan.copy.actions import (
+    AcceptCopy,
+    CreateCopy,
+    DeleteCopy,
+    Guard,
+    ReleaseCopy,
+    ReleaseStray,
+    RemovalInput,
+    UpdateCopy,
+    next_removal,
+    next_write,
+)
 from federation.plan.copy.observed import (
-    has_desired_hash,
-    is_ours,
-    may_delete,
     observe,
     read_live,
-    refusal,
 )
 from federation.plan.decide import decide
 from federation.plan.decision import PlanInput
 from federation.plan.intents import Hold, Release, Remove, Write
+from federation.plan.outcome import Outcome
 from federation.plan.placement.selection import ClusterInfo
 
 US = "us"
@@ -153,6 +162,7 @@ class Watched:
 class Request:
     member: str
     intent: Write | Remove | Release
+    action: object
     source: Source
     expects: Thing | None
 
@@ -245,8 +255,9 @@ class Federation(RuleBasedStateMachine):
         decision = self.decision()
         for member in MEMBERS:
             intent, thing = decision.intent_for(member), self.things[member].cached
-            if intent := self.to_send(intent, thing and thing.as_read()):
-                yield Request(member, intent, self.resource.cached, thing)
+            action = self.action_for(intent, thing)
+            if action and not isinstance(action, Outcome | AcceptCopy):
+                yield Request(member, intent, action, self.resource.cached, thing)
 
     @precondition(lambda self: self.in_flight)
     @rule(index=st.integers(0, 7), lost=st.booleans())
@@ -275,16 +286,14 @@ class Federation(RuleBasedStateMachine):
         situation = PlanInput(US, CONFIG_MAPS, sites, None, namespace, enabled=self.enabled.cached)
         return decide(self.resource.cached.as_read("app"), situation)
 
-    def to_send(self, intent, copy):
-        source = self.resource.cached
-        match intent:
-            case Write(paused=False):
-                needless = copy and (refusal(copy, intent) or has_desired_hash(copy, intent))
-                return None if needless else intent
-            case Remove() if copy and may_delete(copy, US, source.uid, source.generation):
-                return intent
-            case Release() if copy and is_ours(copy, US):
-                return intent
+    def action_for(self, intent, thing):
+        """The controller's own choice. The model has no managedFields, so the value stands in."""
+        copy = thing and thing.as_read()
+        if isinstance(intent, Write):
+            intact = thing is not None and thing.value == intent.document()["data"]["k"]
+            return next_write(intent, copy, intact, ran="")
+        owner = self.resource.cached.as_read("app").metadata
+        return copy and next_removal(intent, copy, RemovalInput(US, CONFIG_MAPS, owner))
 
     # The promises.
 
@@ -321,19 +330,23 @@ class Federation(RuleBasedStateMachine):
     def outcome(self, request):
         source, thing, version = request.source, request.expects, next(self.numbers)
         assert markers.PAUSED not in source.switches
-        match request.intent:
-            case Remove():
-                assert thing.is_ours
+        match request.action:
+            case DeleteCopy(guards=guards):
+                assert isinstance(request.intent, Remove) and thing.is_ours
+                assert Guard.BUDGET in guards and (source.deleting or Guard.HOST in guards)
                 assert thing.author[1] == source.uid and thing.author[2] <= source.generation
                 thing = None
-            case Release():
+            case ReleaseCopy() | ReleaseStray():
                 assert thing.is_ours
                 thing = Thing(thing.uid, version, thing.value)
-            case Write() as write:
+            case CreateCopy() | UpdateCopy():
+                write = request.intent
                 assert not (thing and self.is_off_limits(thing, source))
                 uid = thing.uid if thing else f"uid{version}"
                 author = US, source.uid, source.generation
                 thing = Thing(uid, version, *self.check_document(write.document()), author)
+            case other:
+                raise AssertionError(f"no object in the model calls for {other}")
         return thing
 
     def is_off_limits(self, thing, source):
@@ -361,8 +374,8 @@ class Federation(RuleBasedStateMachine):
                 assert thing.is_ours
                 assert (thing.author[1], thing.value) == (source.uid, source.value_in(member))
         elif expected in (Remove, Release) and thing and thing.is_ours:
-            assert expected is Remove
-            assert thing.author[1] != source.uid or thing.author[2] > source.generation
+            assert expected is Remove and not source.deleting
+            assert thing.author[1] == source.uid and thing.author[2] > source.generation
 
 
 TestFederation = Federation.TestCase
