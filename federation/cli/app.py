@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer.main import get_command
 
-from federation.cli import commands, habits, helptext
+from federation.cli import commands, helptext, kubectl_flags
 from federation.cli.commands.version import version
 from federation.errors import UserError
 
@@ -50,7 +50,7 @@ def main() -> None:
     try:
         command = get_command(build())
         helptext.tidy(command)
-        arguments = habits.translate(command, sys.argv[1:])
+        arguments = kubectl_flags.translate(command, sys.argv[1:])
         command(arguments, prog_name="kubectl federation" if as_plugin else "federation")
     except UserError as error:
         from federation.cli import output

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 
-from federation.admin.apply import Applier, Step
 from federation.admin.diff.preflight import preflight
 from federation.admin.diff.risks import Risks
-from federation.admin.federate.entries import Bundle
-from federation.admin.host import Host
+from federation.admin.federate.apply import Applier, Step
+from federation.admin.host.connection import Host
 from federation.cli import diff_view, output, removals
 from federation.cli.changes import say_outcome
+from federation.plan.wrap.bundle import Bundle
 
 
 async def apply_bundle(

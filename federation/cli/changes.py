@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from federation.admin.changes import Changes
+from federation.admin.host.changes import Changes
 from federation.cli import output
 
 _STYLES = {"created": "green", "configured": "yellow", "deleted": "red"}

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from federation.admin.apply import Step
 from federation.admin.diff.changes import Action, Change, compare
 from federation.admin.diff.risks import Risks
-from federation.admin.diff.survey import Survey
+from federation.admin.diff.run import Survey
+from federation.admin.federate.apply import Step
 from federation.cli import output
 from federation.objects import CRDS
 

@@ -9,7 +9,7 @@ import typer
 from typer.main import get_command_name
 from typer.models import CommandInfo, TyperInfo
 
-from federation.cli.habits import flags_of
+from federation.cli.kubectl_flags import flags_of
 
 _PANELS = {
     "Resources": "federate apply diff enable disable orphaning-deletion",

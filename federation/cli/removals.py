@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import typer
 
-from federation.admin.drain import Fate
-from federation.admin.holds import Held
+from federation.admin.removals.drain import Fate
+from federation.admin.removals.holds import Held
 from federation.cli import output, screen
 from federation.errors import UserError
 from federation.plan.holds import reason_for

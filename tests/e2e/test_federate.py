@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from federation.admin.federate.kinds import BUILT_IN
 from federation.admin.manifests import to_yaml
+from federation.plan.wrap.registry import BUILT_IN
 from tests.e2e.harness import SYSTEM, ApiError, eventually, federated, unique
 from tests.e2e.harness.ordinary import custom_crd, deployment, plain
 

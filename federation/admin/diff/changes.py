@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from federation.admin.federate.portable import at
 from federation.admin.manifests import to_yaml
 from federation.api import markers
 from federation.objects import Json
+from federation.plan.wrap.portable import at
 
 _MASK = "***"
 _OWNER_MARKS = {

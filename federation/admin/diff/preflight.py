@@ -3,18 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from federation.admin.apply import Step
 from federation.admin.diff.changes import Action
-from federation.admin.diff.gather import look_ahead
-from federation.admin.diff.outlook import Case, Outlook
+from federation.admin.diff.load import look_ahead
+from federation.admin.diff.plan import Case, Outlook
 from federation.admin.diff.risks import Risks, foresee, suspect
-from federation.admin.diff.survey import ask_members
-from federation.admin.federate.kinds import Kinds
-from federation.admin.host import Host
+from federation.admin.diff.run import ask_members
+from federation.admin.federate.apply import Step
+from federation.admin.host.connection import Host
 from federation.api import markers
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.plan.truncate import some_of
+from federation.plan.wrap.registry import Kinds
 
 
 async def preflight(

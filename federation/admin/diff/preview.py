@@ -8,12 +8,11 @@ import msgspec
 
 from federation.admin.diff.budget import would_be_held
 from federation.admin.diff.changes import Action, Change, compare, former_owner
-from federation.admin.diff.outlook import Case, Outlook
-from federation.admin.federate.portable import at, template_of
-from federation.admin.host import Host
-from federation.admin.members import Member
-from federation.admin.parallel import in_parallel
-from federation.admin.scene import Scene
+from federation.admin.diff.plan import Case, Outlook
+from federation.admin.host.cache import Scene
+from federation.admin.host.connection import Host
+from federation.admin.host.parallel import in_parallel
+from federation.admin.members.clients import Member
 from federation.api import markers
 from federation.api.federated import Cause, MemberStatus
 from federation.kube.client import METADATA, Client
@@ -41,6 +40,7 @@ from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
 from federation.plan.names import copy_key, is_namespace
 from federation.plan.render.merge import Schema, merge, schema_of
+from federation.plan.wrap.portable import at, template_of
 
 _DRY_RUN = {"dryRun": "All"}
 _ATTEMPTS = 3

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from federation.admin.apply import Step
 from federation.admin.diff.changes import Action, Change
-from federation.admin.diff.outlook import Case, Outlook
-from federation.admin.federate.portable import at, label_of
+from federation.admin.diff.plan import Case, Outlook
+from federation.admin.federate.apply import Step
 from federation.api import markers
 from federation.api.federated import Placement, Selector, Spec
 from federation.api.scheduling import PREFERENCES
@@ -23,6 +22,7 @@ from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
 from federation.plan.placement.selection import Clusters, select
 from federation.plan.truncate import some_of
+from federation.plan.wrap.portable import at, label_of
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
 _GUARDS = markers.ORPHAN, markers.PAUSED, markers.PROTECTED

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from federation.admin.doctor.finding import Finding, or_ok
-from federation.admin.grants import SYNC_VERBS
-from federation.admin.members import Member, ask, connect
-from federation.admin.parallel import in_parallel
-from federation.admin.scene import Scene, ailment, is_drained
+from federation.admin.host.cache import Scene, ailment, is_drained
+from federation.admin.host.parallel import in_parallel
+from federation.admin.members.clients import Member, ask, connect
+from federation.admin.members.rbac import SYNC_VERBS
 from federation.api.cluster import Secret
 from federation.clusters.credentials import expiry_of, token_in
 from federation.clusters.renewal import TOKEN_TTL, due

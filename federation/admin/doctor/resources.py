@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from federation.admin.doctor.finding import Finding, or_ok
-from federation.admin.feed import Found
-from federation.admin.holds import held_in, remedy_for
-from federation.admin.scene import Scene, is_paused
-from federation.admin.wait import lags, standing_of, unless_unplaced
+from federation.admin.host.cache import Scene, is_paused
+from federation.admin.host.resource_cache import Found
+from federation.admin.removals.holds import held_in, remedy_for
+from federation.admin.resources.wait import lags, standing_of, unless_unplaced
 from federation.api.federated import State
 from federation.plan.truncate import some_of
 

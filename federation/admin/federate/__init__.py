@@ -1,1 +1,1 @@
-"""From ordinary objects to federated resources."""
+"""Builds a bundle from files or live objects, and applies it to the host."""

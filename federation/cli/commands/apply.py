@@ -56,12 +56,12 @@ def apply(
       federation apply -f app/ --selector region=eu
       helm template web ./chart --include-crds | federation apply -f - -n web
     """
-    from federation.admin.federate.bundle import Request
-    from federation.admin.federate.live import from_files
     from federation.admin.federate.policy import choose_policy
-    from federation.admin.host import Host, on_host
+    from federation.admin.federate.sources import from_files
+    from federation.admin.host.connection import Host, on_host
     from federation.admin.manifests import read_manifests
     from federation.cli.applying import apply_bundle
+    from federation.plan.wrap.builder import Request
 
     chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
     request = Request(chosen, namespace or "")

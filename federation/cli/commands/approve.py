@@ -19,7 +19,7 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 
 def register(app: typer.Typer) -> None:
@@ -45,9 +45,9 @@ def approve(
     federation approve paris
     federation approve -n shop
     """
-    from federation.admin import approve as approval
-    from federation.admin import holds
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
+    from federation.admin.removals import approve as approval
+    from federation.admin.removals import holds
     from federation.cli import output, removals, screen
 
     removals.require_scope(name, namespace)

@@ -58,13 +58,13 @@ def diff(
       federation diff -f relabelled-cluster.yaml
     """
     from federation.admin.diff.changes import Action
-    from federation.admin.diff.survey import survey
-    from federation.admin.federate.bundle import Request
-    from federation.admin.federate.live import from_files
+    from federation.admin.diff.run import survey
     from federation.admin.federate.policy import choose_policy
-    from federation.admin.host import Host, on_host
+    from federation.admin.federate.sources import from_files
+    from federation.admin.host.connection import Host, on_host
     from federation.admin.manifests import read_manifests
     from federation.cli import diff_view, output
+    from federation.plan.wrap.builder import Request
 
     async def run(host: Host) -> int:
         with output.progress("Asking the host and the members"):

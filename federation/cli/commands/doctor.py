@@ -32,8 +32,8 @@ def doctor(
     federation doctor
     federation doctor -o json | jq '.[] | select(.level != "ok")'
     """
-    from federation.admin.doctor.examine import examine
-    from federation.admin.host import on_host
+    from federation.admin.doctor.control_plane import examine
+    from federation.admin.host.connection import on_host
     from federation.cli import output, screen
 
     with output.progress("Examining the host and its members"):

@@ -19,7 +19,7 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 
 def register(app: typer.Typer) -> None:
@@ -48,8 +48,8 @@ def drain(
     federation drain paris && federation unjoin paris
     federation drain paris --undo
     """
-    from federation.admin import drain as draining
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
+    from federation.admin.removals import drain as draining
     from federation.cli import output, removals, screen
 
     limit, mark = seconds(timeout), " (dry run)" * dry_run

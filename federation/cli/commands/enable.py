@@ -10,7 +10,7 @@ from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamesp
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 _TYPE = "A kind, plural or short name, with .group if it needs one."
 
@@ -60,10 +60,16 @@ def enable(
     federation enable certificates.cert-manager.io --version v1
     federation enable pdb -o yaml > types/pdb.yaml
     """
-    from federation.admin.directives import Choices, Definition, Directive, read_directive, resolve
-    from federation.admin.enable import enable
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
     from federation.admin.manifests import read_manifests, to_yaml
+    from federation.admin.types.directives import (
+        Choices,
+        Definition,
+        Directive,
+        read_directive,
+        resolve,
+    )
+    from federation.admin.types.enable import enable
     from federation.cli import output
     from federation.cli.changes import reported
 
@@ -107,8 +113,8 @@ def disable(
     federation disable cronjobs
     federation disable certificates.cert-manager.io --delete-crd
     """
-    from federation.admin.disable import disable
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
+    from federation.admin.types.disable import disable
     from federation.cli.changes import reported
 
     with reported("Disabling", dry_run) as changes:

@@ -28,7 +28,7 @@ from federation.cli.placement_options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.federate.entries import Bundle
+    from federation.plan.wrap.bundle import Bundle
 
 
 class Format(StrEnum):
@@ -104,11 +104,11 @@ def federate(
       federation federate namespace shop --contents --enable-type
       helm template web ./chart --include-crds | federation federate -f - -t -n web
     """
-    from federation.admin.federate.bundle import Request, bundle
-    from federation.admin.federate.inheritance import place_without_a_host
-    from federation.admin.federate.kinds import Kinds
     from federation.admin.federate.policy import choose_policy
     from federation.admin.manifests import read_manifests
+    from federation.plan.wrap.builder import Request, bundle
+    from federation.plan.wrap.default_placement import place_without_a_host
+    from federation.plan.wrap.registry import Kinds
 
     if bool(files) == bool(type_):
         raise UserError("give either TYPE NAME or -f FILE")
@@ -132,8 +132,8 @@ def federate(
         _print(converted, output_format)
         return
 
-    from federation.admin.federate.live import from_host
-    from federation.admin.host import Host, on_host
+    from federation.admin.federate.sources import from_host
+    from federation.admin.host.connection import Host, on_host
     from federation.cli.applying import apply_bundle
 
     wanted = type_and_name(type_ or "", name)
@@ -166,9 +166,9 @@ def _context_namespace(path: Path | None, context: str | None) -> str:
 
 
 def _print(bundle: "Bundle", output_format: Format | None) -> None:
-    from federation.admin.federate.stored import without_nulls
     from federation.admin.manifests import to_yaml
     from federation.cli import output
+    from federation.plan.wrap.stored import without_nulls
 
     for notice in bundle.notices:
         output.note(notice)

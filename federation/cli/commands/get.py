@@ -17,7 +17,7 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 
 def register(app: typer.Typer) -> None:
@@ -59,11 +59,11 @@ def get(
     federation get pods -n shop --cluster paris,oslo --watch
     federation get configmap/settings -o yaml
     """
-    from federation.admin.host import on_host
-    from federation.admin.members import connect
-    from federation.admin.view import Question, view
+    from federation.admin.host.connection import on_host
+    from federation.admin.members.clients import connect
+    from federation.admin.members.get import Question, view
     from federation.cli import output
-    from federation.cli.rows import Printer
+    from federation.cli.get_view import Printer
 
     if "/" in kind and not name:
         kind, _, name = kind.partition("/")

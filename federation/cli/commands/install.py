@@ -52,8 +52,8 @@ def install(
     federation install --dry-run
     federation install --scope Namespaced --kubefed-namespace shop
     """
-    from federation.admin import install as installing
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
+    from federation.admin.install import install as installing
     from federation.cli import output
     from federation.cli.changes import reported
 

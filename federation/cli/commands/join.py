@@ -11,7 +11,7 @@ from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamesp
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 _ACCESS = "The controller's access"
 
@@ -119,11 +119,11 @@ def join(
     federation join paris --token-ttl 24h --error-on-existing=false
     federation join paris -o yaml > clusters/paris.yaml
     """
-    from federation.admin import join as joining
-    from federation.admin.enrolment import Options, prepare
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
     from federation.admin.manifests import to_yaml
-    from federation.admin.membership import open_member_context
+    from federation.admin.members import join as joining
+    from federation.admin.members.join_plan import Options, prepare
+    from federation.admin.members.join_record import open_member_context
     from federation.cli import output, removals
     from federation.kube import kubeconfig
 
@@ -198,8 +198,8 @@ def unjoin(
     federation unjoin paris --cluster-context prod-paris --dry-run
     federation unjoin paris --force
     """
-    from federation.admin.host import on_host
-    from federation.admin.unjoin import Unjoin
+    from federation.admin.host.connection import on_host
+    from federation.admin.members.unjoin import Unjoin
     from federation.cli import output
 
     async def command(host: "Host") -> Unjoin:

@@ -18,7 +18,7 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 
 def register(app: typer.Typer) -> None:
@@ -43,8 +43,8 @@ def keep(
     federation keep -n shop
     federation keep paris
     """
-    from federation.admin import holds
-    from federation.admin.host import on_host
+    from federation.admin.host.connection import on_host
+    from federation.admin.removals import holds
     from federation.cli import output, removals, screen
 
     removals.require_scope(name, namespace)

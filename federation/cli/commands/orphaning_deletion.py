@@ -41,9 +41,9 @@ def _command(setting: bool | None) -> Callable[..., None]:
         context: HostContext = None,
         system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin.host import Host, on_host
-        from federation.admin.naming import locate
-        from federation.admin.switches import set_orphaning
+        from federation.admin.host.connection import Host, on_host
+        from federation.admin.host.selection import locate
+        from federation.admin.resources.pause import set_orphaning
         from federation.cli import output
         from federation.plan.removal import orphans
 

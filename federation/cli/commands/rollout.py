@@ -58,8 +58,8 @@ def status(
     """
     import asyncio
 
-    from federation.admin import rollout
-    from federation.admin.host import Host, on_host
+    from federation.admin.host.connection import Host, on_host
+    from federation.admin.resources import rollout
     from federation.api.durations import seconds
     from federation.cli import output
 
@@ -96,9 +96,9 @@ def history(
     Example:
       federation rollout history fdeploy/web -n shop --revision 3
     """
-    from federation.admin import rollout
-    from federation.admin.host import Host, on_host
+    from federation.admin.host.connection import Host, on_host
     from federation.admin.manifests import to_yaml
+    from federation.admin.resources import rollout
     from federation.cli import output
 
     wanted = type_and_name(type_, name)
@@ -129,8 +129,8 @@ def undo(
     Example:
       federation rollout undo fdeploy/web -n shop --to-revision 3
     """
-    from federation.admin import rollout
-    from federation.admin.host import Host, on_host
+    from federation.admin.host.connection import Host, on_host
+    from federation.admin.resources import rollout
     from federation.cli import output
 
     wanted = type_and_name(type_, name)
@@ -160,8 +160,8 @@ def promote(
     Example:
       federation rollout promote fdeploy/web -n shop --wave canary --revision 4
     """
-    from federation.admin import rollout
-    from federation.admin.host import Host, on_host
+    from federation.admin.host.connection import Host, on_host
+    from federation.admin.resources import rollout
     from federation.cli import output
     from federation.plan.truncate import some_of
 
@@ -188,9 +188,9 @@ def _switch(verb: str) -> Callable[..., None]:
         context: HostContext = None,
         system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin import switches
-        from federation.admin.host import Host, on_host
-        from federation.admin.naming import locate
+        from federation.admin.host.connection import Host, on_host
+        from federation.admin.host.selection import locate
+        from federation.admin.resources import pause
         from federation.cli import output
 
         if everything == bool(type_) or (everything and namespace):
@@ -198,13 +198,13 @@ def _switch(verb: str) -> Callable[..., None]:
 
         async def run(host: Host) -> tuple[str, bool]:
             if not type_:
-                return "the federation", await switches.everything(host, verb == "pause", dry_run)
+                return "the federation", await pause.everything(host, verb == "pause", dry_run)
             kind, wanted = type_and_name(type_, name)
             if kind.lower() in _MEMBER_TYPES:
-                resource, found = await switches.member(host, wanted)
+                resource, found = await pause.member(host, wanted)
             else:
                 resource, found = await locate(host, kind, wanted, namespace)
-            act = switches.pause if verb == "pause" else switches.resume
+            act = pause.pause if verb == "pause" else pause.resume
             return f"{resource.kind}/{wanted}", await act(host, resource, found, dry_run)
 
         what, changed = on_host(kubeconfig, context, system_namespace, run)

@@ -114,7 +114,7 @@ def run(
         typer.echo(f"federation-controller {__version__}")
         return
 
-    from federation.admin.host import Host, on_host
+    from federation.admin.host.connection import Host, on_host
     from federation.api.markers import SYSTEM_NAMESPACE
     from federation.clusters.registry import AGENT
     from federation.manager.logs import configure_logs

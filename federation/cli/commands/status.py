@@ -16,7 +16,7 @@ from federation.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
+    from federation.admin.host.connection import Host
 
 _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
@@ -48,12 +48,12 @@ def status(
     federation status deployments -n shop -l tier=web --watch
     federation status deploy/web -n shop -o json
     """
-    from federation.admin.host import on_host
-    from federation.admin.naming import select
-    from federation.admin.scene import Scene
+    from federation.admin.host.cache import Scene
+    from federation.admin.host.connection import on_host
+    from federation.admin.host.selection import select
     from federation.cli import output, screen
+    from federation.cli.status.as_json import document
     from federation.cli.status.details import details
-    from federation.cli.status.document import document
     from federation.cli.status.overview import Layout, overview
 
     async def command(host: "Host") -> None:

@@ -9,8 +9,8 @@ from federation.cli.member_options import AllowedPlugins
 from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
-    from federation.admin.uninstall import Preview
+    from federation.admin.host.connection import Host
+    from federation.admin.install.uninstall import Preview
 
 
 def register(app: typer.Typer) -> None:
@@ -31,8 +31,8 @@ def uninstall(
     federation uninstall --dry-run
     kubectl get federated -A -o yaml > backup.yaml && federation uninstall
     """
-    from federation.admin.host import on_host
-    from federation.admin.uninstall import Uninstall
+    from federation.admin.host.connection import on_host
+    from federation.admin.install.uninstall import Uninstall
     from federation.cli import output
     from federation.cli.changes import reported
     from federation.cli.removals import confirm

@@ -19,8 +19,8 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host import Host
-    from federation.admin.wait import Standing
+    from federation.admin.host.connection import Host
+    from federation.admin.resources.wait import Standing
 
 _MOST_RESOURCES = 20
 _MOST_REASONS = 10
@@ -51,9 +51,9 @@ def wait(
     federation wait deploy/web configmap/settings -n shop
     federation wait -n shop -l app=shop --ready --timeout 10m
     """
-    from federation.admin import wait as waiting
-    from federation.admin.host import on_host
-    from federation.admin.naming import select
+    from federation.admin.host.connection import on_host
+    from federation.admin.host.selection import select
+    from federation.admin.resources import wait as waiting
     from federation.cli import output, screen
 
     limit = seconds(timeout)

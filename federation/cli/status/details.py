@@ -1,11 +1,11 @@
 """Named resources: their conditions, and why each member is or is not selected."""
 
-from federation.admin.feed import Found
-from federation.admin.scene import Scene
+from federation.admin.host.cache import Scene
+from federation.admin.host.resource_cache import Found
 from federation.api.federated import Condition
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block, Table, without_empty
-from federation.cli.status.parts import alerts_for, painted, state_of
+from federation.cli.status.common import alerts_for, painted, state_of
 from federation.plan.status import PROPAGATION
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from federation.admin.feed import Found
-from federation.admin.scene import Scene, ailment, is_drained, is_paused
-from federation.admin.wait import standing_of
+from federation.admin.host.cache import Scene, ailment, is_drained, is_paused
+from federation.admin.host.resource_cache import Found
+from federation.admin.resources.wait import standing_of
 from federation.api.cluster import Cluster
 from federation.api.rollout import Phase, RolloutStatus
 from federation.cli.output import GAP, Cell, styled
 from federation.cli.screen import Block, Table, without_empty
-from federation.cli.status.parts import FINE, PASSING, alerts_for, painted, state_of
+from federation.cli.status.common import FINE, PASSING, alerts_for, painted, state_of
 from federation.plan.truncate import cut
 
 _MOST_COLUMNS = 8

@@ -6,12 +6,12 @@ import msgspec
 import pytest
 from typer.testing import CliRunner
 
-from federation.admin.federate.policy import parse_selector
 from federation.admin.manifests import to_yaml
-from federation.admin.parsing import Parser
+from federation.admin.manifests.parser import Parser
 from federation.cli import output
 from federation.cli.app import build
 from federation.errors import UserError
+from federation.plan.wrap.policy import parse_selector
 
 RBAC = "rbac.authorization.k8s.io/v1"
 EVERYWHERE = {"clusterSelector": {}}

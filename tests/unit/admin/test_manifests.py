@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from federation.admin.manifests import MAX_BYTES, read_manifests, read_settings, to_yaml
-from federation.admin.parsing import Parser
+from federation.admin.manifests.files import MAX_BYTES, read_manifests, read_settings, to_yaml
+from federation.admin.manifests.parser import Parser
 from federation.errors import UserError
 
 HEAD = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n"
@@ -140,7 +140,7 @@ TOO_MUCH = {
 @pytest.mark.parametrize("excess", TOO_MUCH)
 def test_input_past_a_limit_is_refused_within_256_mib(excess):
     make, expected = TOO_MUCH[excess]
-    script = "from federation.admin.manifests import read_manifests; read_manifests(['-'])"
+    script = "from federation.admin.manifests.files import read_manifests; read_manifests(['-'])"
     result = subprocess.run(
         [sys.executable, "-c", script],
         input=make(),

@@ -7,11 +7,11 @@ from base64 import urlsafe_b64encode
 import msgspec
 import pytest
 
-from federation.admin.approve import Tie, held_set
 from federation.admin.doctor.members import lapsing
-from federation.admin.feed import Found
-from federation.admin.naming import split
-from federation.admin.parallel import in_parallel
+from federation.admin.host.parallel import in_parallel
+from federation.admin.host.resource_cache import Found
+from federation.admin.host.selection import split
+from federation.admin.removals.approve import Tie, held_set
 from federation.api.cluster import Cluster, Secret
 from federation.api.federated import Cause, MemberStatus, RemovalHold, State, read_federated
 from federation.api.typeconfig import type_config_for

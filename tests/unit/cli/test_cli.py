@@ -11,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from federation import __version__
-from federation.cli import habits, output, screen
+from federation.cli import kubectl_flags, output, screen
 from federation.cli.app import build
 
 ROOT = Path(__file__).parents[3]
@@ -88,7 +88,7 @@ def test_bash_completes_with_the_printed_script(tmp_path):
     ],
 )
 def test_kubectls_spellings_are_understood(typed, meant):
-    assert habits.translate(typer.main.get_command(build()), typed.split()) == meant.split()
+    assert kubectl_flags.translate(typer.main.get_command(build()), typed.split()) == meant.split()
 
 
 HOSTILE = "[red]a[/] :smile: \x1b[2J\r\u202e"

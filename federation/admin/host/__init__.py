@@ -1,0 +1,1 @@
+"""The connection to the host, and what commands read from it."""

@@ -1,0 +1,137 @@
+"""Some federated resources, with the members and the settings that decide their fate."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+
+from federation.admin.host.connection import Host, joined_as
+from federation.admin.host.resource_cache import Feed, Found
+from federation.admin.host.selection import Selection, federated_types, select
+from federation.api import markers
+from federation.api.cluster import CLUSTERS, Cluster
+from federation.api.config import CONFIG_NAME, CONFIGS, Config
+from federation.api.federated import Federated
+from federation.api.markers import HOLDER_PREFIX
+from federation.api.scheduling import PREFERENCES, Preference
+from federation.api.settings import Settings
+from federation.errors import UserError
+from federation.kube.informer import Informer
+from federation.kube.lease import LEASES, Claim, Lock
+from federation.kube.watch import Query
+from federation.plan.inputs import HostSnapshot
+from federation.plan.names import is_namespace
+from federation.plan.placement.clusters import as_reported
+from federation.plan.placement.explain import Explanation, explain
+from federation.plan.placement.selection import Clusters
+
+
+class Scene:
+    def __init__(self, host: Host, selections: Sequence[Selection]) -> None:
+        self.host = host
+        self.feed = Feed(host, selections)
+        system = host.system_namespace
+        self._clusters = self.feed.add(Query(CLUSTERS, system), Cluster, optional=True)
+        self._configs = self.feed.add(Query(CONFIGS, system), Config, optional=True)
+        self._leases = self.feed.add(Query(LEASES, system), Lock, optional=True)
+        self._homes = {selection.namespace for selection in selections}
+        self._namespaces: list[Informer[Federated]] = []
+        self._preferences: list[Informer[Preference]] = []
+
+    @classmethod
+    async def whole(cls, host: Host) -> "Scene":
+        """All that this control plane manages."""
+        scene = cls(host, await select(host, (), all_namespaces=True))
+        await scene.prepare_to_plan()
+        return scene
+
+    async def prepare_to_plan(self) -> None:
+        """Adds the rest of what `moment` needs. Call it before the feed starts."""
+        configs, _ = await federated_types(self.host)
+        self._namespaces = [
+            self.feed.add(Query(config.federated, home), Federated, True)
+            for config in configs
+            if is_namespace(config.target)
+            for home in self._homes
+        ]
+        self._preferences = [
+            self.feed.add(Query(PREFERENCES, home), Preference, True) for home in self._homes
+        ]
+
+    @property
+    def plannable(self) -> bool:
+        """False for a tenant who may not read all that placement depends on."""
+        errors = [self._clusters.error, self._configs.error, *(n.error for n in self._namespaces)]
+        return not any(errors)
+
+    @property
+    def unmanaged(self) -> bool:
+        """Whether it looks into a namespace that this control plane ignores."""
+        only = self.settings.only_namespace
+        return bool(only and self._homes - {only})
+
+    @property
+    def members(self) -> dict[str, Cluster] | None:
+        """In order of name. None if the user may not read them."""
+        if not self._clusters.listed.is_set():
+            return None
+        return dict(sorted(self._clusters.within(self.host.system_namespace).items()))
+
+    def member(self, name: str) -> Cluster:
+        members = self.members
+        if members is None or not self.plannable:
+            raise UserError("you may not read the control plane; use an administrator's context")
+        return joined_as(name, members)
+
+    def update(self, cluster: Cluster) -> None:
+        """Takes in our own write, ahead of the watch."""
+        self._clusters.offer(cluster)
+
+    @property
+    def settings(self) -> Settings:
+        return self.host.settings_in(self._configs.get((self.host.system_namespace, CONFIG_NAME)))
+
+    @property
+    def controllers(self) -> list[Lock] | None:
+        """The current Leases of our replicas, by our own clock. None if they cannot be read."""
+        if not self._leases.listed.is_set():
+            return None
+        ours = (
+            lock for lock in self._leases if lock.spec.holder_identity.startswith(HOLDER_PREFIX)
+        )
+        return [lock for lock in ours if seconds_left(lock.spec) > 0]
+
+    def sites(self) -> Clusters:
+        return as_reported((self.members or {}).values())
+
+    def moment(self) -> HostSnapshot:
+        clusters = (self.members or {}).values()
+        namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
+        return HostSnapshot.of(self.settings, clusters, namespaces, preferences)
+
+    def verdicts(self, found: Found) -> dict[str, Explanation]:
+        """Why each member is or is not selected. Empty where that cannot be told."""
+        situation = self.moment().input_for(found.config, found.resource)
+        return explain(found.resource, situation) if self.plannable and not self.unmanaged else {}
+
+
+def is_paused(cluster: Cluster) -> bool:
+    return markers.is_set(cluster.metadata.annotations, markers.PAUSED)
+
+
+def is_drained(cluster: Cluster) -> bool:
+    return cluster.metadata.annotations.get(markers.DRAIN) == "true"
+
+
+def ailment(cluster: Cluster) -> str:
+    """Why the controller does not count it as ready."""
+    for condition in cluster.status.conditions:
+        return ": ".join(filter(None, [condition.reason, condition.message]))
+    return "the controller has not probed it yet"
+
+
+def seconds_left(claim: Claim) -> int:
+    try:
+        age = datetime.now(UTC) - datetime.fromisoformat(claim.renew_time or "")
+    except (ValueError, TypeError):
+        return 0
+    return claim.lease_duration_seconds - max(age // timedelta(seconds=1), 0)

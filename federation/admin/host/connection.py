@@ -1,0 +1,109 @@
+"""A command's connection to the host cluster."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import uvloop
+
+from federation.api.cluster import CLUSTERS, Cluster
+from federation.api.config import CONFIG_NAME, CONFIGS, Config, ConfigSpec
+from federation.api.settings import Settings
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
+from federation.clusters.connection import identify
+from federation.errors import UserError
+from federation.kube import kubeconfig
+from federation.kube.client import Client
+from federation.kube.errors import ApiError, KubeError, Unreachable
+from federation.objects import ResourceType
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Host:
+    client: Client
+    context: kubeconfig.Context
+    system_namespace: str
+
+    async def config(self) -> Config | None:
+        return await self.client.read(CONFIGS, (self.system_namespace, CONFIG_NAME), Config)
+
+    async def settings(self) -> Settings:
+        return self.settings_in(await self.config())
+
+    def settings_in(self, config: Config | None) -> Settings:
+        return Settings(self.system_namespace, config.spec if config else ConfigSpec())
+
+    async def identity(self, settings: Settings) -> str:
+        """What this federation stamps its copies with."""
+        known_by = settings.only_namespace or "kube-system"
+        if identity := settings.config.identity or await identify(self.client, known_by):
+            return identity
+        raise UserError(
+            f"cannot read namespace {known_by}, which names this federation; "
+            "use a context that has this right"
+        )
+
+    async def clusters(self) -> list[Cluster]:
+        return await self.client.list_all(CLUSTERS, Cluster, self.system_namespace)
+
+    async def type_configs(self) -> list[TypeConfig]:
+        return await self.client.list_all(TYPE_CONFIGS, TypeConfig, self.system_namespace)
+
+    async def listed(self, type_: ResourceType, as_: type[T], namespace: str = "") -> list[T]:
+        """Empty if the type is not installed."""
+        try:
+            return await self.client.list_all(type_, as_, namespace)
+        except ApiError as error:
+            if error.missing_type:
+                return []
+            raise
+
+
+def on_host(
+    path: Path | None,
+    context: str | None,
+    system_namespace: str,
+    command: Callable[[Host], Awaitable[T]],
+    agent: str = "federation",
+) -> T:
+    """Runs a command. A failed request that it does not handle becomes one line of advice."""
+
+    async def connected() -> T:
+        opened = kubeconfig.load(path, context)
+        async with Client(opened.access, agent) as client:
+            return await command(Host(client, opened, system_namespace))
+
+    try:
+        return uvloop.run(connected())
+    except (UserError, ExceptionGroup) as failure:
+        error: Exception = failure
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, BrokenPipeError):
+            raise error from None  # Outside a group, typer ends quietly on it.
+        if not isinstance(error, UserError):
+            raise
+        raise UserError(advice(error) if isinstance(error, KubeError) else str(error)) from None
+
+
+def advice(error: KubeError) -> str:
+    match error:
+        case Unreachable():
+            return f"{error}; check that the cluster is up and that the context is the right one"
+        case ApiError(missing_type=True):
+            return "the host does not serve Federation's API; run `federation install`"
+        case ApiError(code=401):
+            return "the cluster refused your credentials; log in again or choose another context"
+        case ApiError(code=403):
+            return f"{error}; use a context that has this right"
+    return str(error)
+
+
+def joined_as(name: str, clusters: Mapping[str, Cluster]) -> Cluster:
+    if name not in clusters:
+        choices = ", ".join(clusters) or "none"
+        raise UserError(f"no member is called {name!r}; the joined members are: {choices}")
+    return clusters[name]

@@ -1,0 +1,165 @@
+"""What a command knows of the host: listed once, or followed with watches.
+
+feed = Feed(host, await select(host, ["deploy/web"]))
+async with feed.watching():          # Or, for one look: await feed.load()
+    while not done(feed.resources()):
+        await feed.changed()
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from federation.admin.host.connection import Host
+from federation.admin.host.selection import Selection
+from federation.api.federated import Condition, Federated, MemberStatus, Reason, Status
+from federation.api.typeconfig import TypeConfig
+from federation.kube.errors import ApiError, KubeError
+from federation.kube.informer import Informer
+from federation.kube.tasks import wait_for
+from federation.kube.watch import Query
+from federation.objects import Object, ResourceType
+from federation.plan.decide import decide
+from federation.plan.decision import Decision
+from federation.plan.inputs import HostSnapshot
+from federation.plan.status import PAUSED, PROPAGATION
+
+T = TypeVar("T", bound=Object)
+
+_SHORTEST_PAUSE = 0.05
+
+
+@dataclass(frozen=True)
+class Found:
+    """A federated resource, with its type."""
+
+    config: TypeConfig
+    resource: Federated
+
+    @cached_property
+    def status(self) -> Status:
+        return self.resource.read_status()
+
+    @property
+    def target(self) -> ResourceType:
+        return self.config.target
+
+    @property
+    def name(self) -> str:
+        """As a command takes it, such as `deployment/web`."""
+        return f"{self.config.spec.target_type.kind.lower()}/{self.resource.metadata.name}"
+
+    @property
+    def full_name(self) -> str:
+        namespace = self.resource.metadata.namespace
+        implied = not namespace or self.name == f"namespace/{namespace}"
+        return self.name if implied else f"{self.name} -n {namespace}"
+
+    @property
+    def paused(self) -> bool:
+        """By itself, with its namespace, or with the whole federation."""
+        return self.resource.paused or self.status.condition(PAUSED) is not None
+
+    @property
+    def problem(self) -> Condition | None:
+        """What is wrong with the resource as a whole."""
+        found = self.status.condition(PROPAGATION)
+        return found if found and found.reason not in ("", Reason.CHECK_CLUSTERS) else None
+
+    def decide(self, moment: HostSnapshot) -> Decision:
+        return decide(self.resource, moment.input_for(self.config, self.resource))
+
+    def entry(self, member: str) -> MemberStatus | None:
+        return next((entry for entry in self.status.clusters if entry.name == member), None)
+
+
+class Feed:
+    def __init__(self, host: Host, selections: Sequence[Selection]) -> None:
+        self._host = host
+        self._sources: list[tuple[Informer[Any], Query, bool]] = []
+        self._news = asyncio.Event()
+        self._looked = time.monotonic()
+        self._selected = [(each, self.add(each.query, Federated)) for each in selections]
+
+    def add(self, query: Query, as_: type[T], optional: bool = False) -> Informer[T]:
+        """One more collection. An optional one stays empty for a user who may not read it."""
+        informer = Informer(
+            msgspec.json.Decoder(as_).decode, lambda _old, _new: self._news.set(), self._news.set
+        )
+        self._sources.append((informer, query, optional))
+        return informer
+
+    def resources(self) -> list[Found]:
+        """By namespace, kind and name. Raises UserError if one that was named is not there."""
+        found: dict[str, Found] = {}
+        for selection, informer in self._selected:
+            if selection.name and not any(informer):
+                raise selection.missing
+            found |= {each.metadata.uid: Found(selection.config, each) for each in informer}
+        return sorted(
+            found.values(), key=lambda each: (each.resource.metadata.namespace, each.name)
+        )
+
+    @property
+    def outage(self) -> KubeError | None:
+        """While there is one, what is known may be out of date."""
+        errors = (informer.error for informer, _, _ in self._sources)
+        return next((error for error in errors if error and not _is_refusal(error)), None)
+
+    async def load(self, cached: bool = False) -> None:
+        """The server's cache answers much sooner, but may lag: it is for showing, not acting."""
+
+        async def load_one(informer: Informer[Any], query: Query) -> None:
+            if cached:
+                query = replace(query, selectors=query.selectors | {"resourceVersion": "0"})
+            try:
+                await informer.relist(self._host.client, query)
+            except KubeError as error:
+                informer.fail(error)
+
+        await asyncio.gather(*(load_one(informer, query) for informer, query, _ in self._sources))
+        self._check(patient=False)
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        """Enters once everything is listed. From then on, outages of the host are ridden out."""
+        client = self._host.client
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(i.run(client, query)) for i, query, _ in self._sources]
+            while not all(informer.answered for informer, _, _ in self._sources):
+                await wait_for(self._news, None)
+            self._check(patient=False)
+            self._looked = time.monotonic()
+            try:
+                yield
+            finally:
+                for task in tasks:
+                    task.cancel()
+
+    async def changed(self, timeout: float | None = None) -> None:
+        """Returns after a change, or after the timeout. A burst of changes counts as one."""
+        # The caller walks every resource each time, so it gets at most half of our time.
+        await asyncio.sleep(max(time.monotonic() - self._looked, _SHORTEST_PAUSE))
+        await wait_for(self._news, timeout)
+        self._check(patient=True)
+        self._looked = time.monotonic()
+
+    def _check(self, patient: bool) -> None:
+        for informer, _, optional in self._sources:
+            error = informer.error
+            code = error.code if isinstance(error, ApiError) else 0
+            # A type without its CRD has no resources.
+            if error is None or code == 404 or (optional and code == 403):
+                continue
+            if _is_refusal(error) or not patient:
+                raise error
+
+
+def _is_refusal(error: KubeError) -> bool:
+    return isinstance(error, ApiError) and error.code in (400, 401, 403, 404)

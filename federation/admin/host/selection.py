@@ -1,0 +1,155 @@
+"""From the words on a command line to the federated resources that they name."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from federation.admin.host.connection import Host
+from federation.admin.host.type_lookup import NotFound, find_type_config
+from federation.api.crds.federated import CATEGORY
+from federation.api.federated import Federated
+from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig, TypeRef, type_config_for
+from federation.errors import UserError
+from federation.kube.discovery import Discovery, discover
+from federation.kube.errors import ApiError
+from federation.kube.watch import Query
+from federation.objects import NAMESPACES, ResourceType
+from federation.plan.names import is_namespace
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One resource by name, or those of a type. An empty namespace stands for all."""
+
+    config: TypeConfig
+    namespace: str = ""
+    name: str = ""
+    labels: str = ""
+
+    @property
+    def query(self) -> Query:
+        selectors = {"labelSelector": self.labels} if self.labels else {}
+        if self.name:
+            selectors["fieldSelector"] = by_name(self.name)
+        return Query(self.config.federated, self.namespace, selectors)
+
+    @property
+    def missing(self) -> UserError:
+        resource = self.config.federated
+        place = f" in namespace {self.namespace}" if resource.namespaced else ""
+        return UserError(f"there is no {resource.kind} {self.name!r}{place}; check the name and -n")
+
+
+def by_name(name: str) -> str:
+    """A field selector."""
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
+
+
+def split(words: Sequence[str]) -> list[tuple[str, str]]:
+    """Types and names, from `KIND/NAME...` or `KIND[,KIND] [NAME...]`, as kubectl takes them."""
+    if words and not any("/" in word for word in words):
+        pairs = [(kind, name) for kind in words[0].split(",") for name in words[1:] or [""]]
+        well_formed = all(words)
+    else:
+        pairs = [(word.partition("/")[0], word.partition("/")[2]) for word in words]
+        well_formed = all(name and "/" not in name for _, name in pairs)
+    if not well_formed:
+        raise UserError("name resources as KIND/NAME..., or as KIND and then any names")
+    return list(dict.fromkeys(pairs))
+
+
+async def select(
+    host: Host,
+    words: Sequence[str],
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    labels: str = "",
+) -> list[Selection]:
+    """Without words, every type that lives in the namespace; cluster-scoped ones too with -A."""
+    pairs = split(words)
+    if any(name for _, name in pairs) and (all_namespaces or labels):
+        raise UserError("a name picks one resource; drop the name, or drop -A and -l")
+    within = await _managed(host) if all_namespaces else namespace or host.context.namespace
+    configs, discovery = await federated_types(host)
+    if not pairs:
+        return [
+            Selection(config, within, "", labels)
+            for config in configs
+            if not within or config.federated.namespaced
+        ]
+    selections = []
+    for kind, name in pairs:
+        config = _config_for(kind, configs, discovery)
+        at_home = name and not namespace and is_namespace(config.target)
+        selections.append(Selection(config, name if at_home else within, name, labels))
+    return selections
+
+
+async def select_one(host: Host, type_: str, name: str, namespace: str | None) -> Selection:
+    selection, *others = await select(host, [type_, name], namespace)
+    if others:
+        raise UserError("name one resource, such as fdeploy/web")
+    return selection
+
+
+async def locate(
+    host: Host, type_: str, name: str, namespace: str | None
+) -> tuple[ResourceType, Federated]:
+    selection = await select_one(host, type_, name, namespace)
+    resource = selection.query.type
+    if found := await host.client.read(resource, (selection.namespace, name), Federated):
+        return resource, found
+    raise selection.missing
+
+
+async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
+    """Every federated type on the host, in order of kind.
+
+    Where its type config is gone, or a tenant may not read it, one without a uid stands in.
+    """
+    stored, discovery = await asyncio.gather(_type_configs(host), discover(host.client))
+    configs = {config.federated.name: config for config in stored or ()}
+    for name, served in discovery.types.items():
+        federated = CATEGORY in served.categories or served.type.group == FEDERATED_GROUP
+        if federated and name not in configs:
+            configs[name] = _stand_in(served.type, enabled=stored is None)
+    return sorted(configs.values(), key=lambda config: config.spec.target_type.kind), discovery
+
+
+def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> TypeConfig:
+    """What a disabled type has left does not take its name from one that is enabled."""
+    try:
+        return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
+    except NotFound:
+        return find_type_config(kind, configs, discovery)
+
+
+async def _managed(host: Host) -> str:
+    """The one namespace that the control plane manages, if so. The others may be a neighbour's."""
+    try:
+        return (await host.settings()).only_namespace
+    except ApiError as error:
+        if error.code == 403:
+            return ""
+        raise
+
+
+async def _type_configs(host: Host) -> list[TypeConfig] | None:
+    try:
+        return await host.type_configs()
+    except ApiError as error:
+        if error.code == 403:
+            return None
+        raise
+
+
+def _stand_in(federated: ResourceType, enabled: bool) -> TypeConfig:
+    """The target's group is not known."""
+    plural = federated.plural.removeprefix("federated")
+    kind = federated.kind.removeprefix("Federated")
+    namespaced = federated.namespaced and plural != NAMESPACES.plural
+    config = type_config_for(ResourceType("", "v1", plural, kind, namespaced))
+    config.spec.federated_type = TypeRef.to(federated)
+    config.spec.propagation = "Enabled" if enabled else "Disabled"
+    return config

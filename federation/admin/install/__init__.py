@@ -1,0 +1,1 @@
+"""Installing and uninstalling a control plane."""

@@ -1,0 +1,202 @@
+"""Sets up a host: CRDs, admission policy, system namespace, configuration and default types.
+
+It only ever adds, or upgrades a CRD, so it is also how a KubeFed host is taken over.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from federation.admin.host import type_lookup
+from federation.admin.host.changes import Changes
+from federation.admin.host.connection import Host
+from federation.admin.install.kubefed import refuse_beside_kubefed
+from federation.admin.install.orphan_policy import ensure_orphan_policy
+from federation.admin.types.crds import define, is_ours, read_crd
+from federation.admin.types.directives import Choices, Definition, Directive, resolve
+from federation.admin.types.disabled import disabled_types, remember_disabled
+from federation.admin.types.enable import (
+    check_compatible,
+    create,
+    create_type_config,
+    fits_one_namespace,
+)
+from federation.api.config import CONFIG_NAME, CONFIGS, Config, Scope
+from federation.api.crds import core_crds
+from federation.api.defaults import DEFAULT_TYPES
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig, type_config_for
+from federation.errors import UserError
+from federation.objects import NAMESPACES
+
+_SHORT_NAMES = {target.name: names for target, names in DEFAULT_TYPES.items()}
+
+
+@dataclass(frozen=True)
+class Options:
+    scope: Scope | None = None
+    identity: str | None = None
+    types: Sequence[str] = ()
+    """In place of the default types."""
+    plugins: Collection[str] = ()
+
+
+async def install(host: Host, options: Options, changes: Changes) -> None:
+    """Everything that can refuse does so before the first write."""
+    client, namespace = host.client, host.system_namespace
+    others = await control_planes(host)
+    settings = others.pop(namespace, None)
+    await refuse_beside_kubefed(client, {namespace, *others}, changes)
+    scope = _scope(options, settings, others, changes)
+    live = {c.metadata.name: c for c in await host.listed(TYPE_CONFIGS, TypeConfig, namespace)}
+    kept = {name: c for name, c in live.items() if not c.metadata.deletion_timestamp}
+
+    inherited = await _disabled_under_kubefed(host, live)
+    if options.types:
+        wanted = await _named_types(host, options, changes)
+    else:
+        wanted = _default_types(host, scope, disabled_types(settings) | inherited, kept, changes)
+    # One that `helm uninstall` deleted, and KubeFed's finalizer holds, comes back as it was.
+    new = [
+        Definition(live.get(config.metadata.name, config), short_names)
+        for config, short_names in wanted
+        if config.metadata.name not in kept
+    ]
+    check_compatible([definition.config for definition in new], kept, scope == "Namespaced")
+    upgraded = [Definition(config, _SHORT_NAMES.get(name, ())) for name, config in kept.items()]
+    if settings and inherited and not changes.dry_run:
+        await remember_disabled(host, inherited)  # Before the upgrade hides that KubeFed was here.
+
+    crds = {crd["metadata"]["name"]: crd for crd in (each.crd() for each in [*upgraded, *new])}
+    await define(client, [*core_crds(), *crds.values()], changes)
+    await ensure_orphan_policy(client, changes)
+    await _ensure_namespace(host, changes)
+    await _ensure_settings(host, settings, scope, options.identity, changes)
+    for name in kept:
+        changes.add(TYPE_CONFIGS, name, "unchanged")
+    for config, _ in new:
+        await create_type_config(client, config, live.get(config.metadata.name), changes)
+    _warn(
+        settings, live.keys() - kept.keys() - {each.config.metadata.name for each in new}, changes
+    )
+
+
+async def control_planes(host: Host) -> dict[str, Config]:
+    """The settings of each control plane on the host, by its namespace."""
+    configs = await host.listed(CONFIGS, Config)
+    return {c.metadata.namespace: c for c in configs if c.metadata.name == CONFIG_NAME}
+
+
+async def _disabled_under_kubefed(host: Host, configs: dict[str, TypeConfig]) -> set[str]:
+    """`kubefedctl disable` leaves the CRD. If every default is gone, that was Helm instead."""
+    if configs.keys().isdisjoint(_SHORT_NAMES):
+        return set()
+    disabled = set()
+    for target in DEFAULT_TYPES:
+        if target.name not in configs:
+            federated = type_config_for(target).federated
+            crd = await read_crd(host.client, federated.name)
+            if crd and not is_ours(crd):
+                disabled.add(target.name)
+    return disabled
+
+
+def _scope(
+    options: Options, settings: Config | None, others: dict[str, Config], changes: Changes
+) -> Scope:
+    if settings:
+        if options.scope not in (None, settings.spec.scope):
+            raise UserError(
+                f"this control plane has scope {settings.spec.scope}, which cannot be changed; "
+                "leave out --scope, or run `federation uninstall` first"
+            )
+        return settings.spec.scope
+    scope = options.scope or "Cluster"
+    for namespace, other in others.items():
+        # Each would take the other's finalizer off, and the other's copies would leak.
+        if scope == other.spec.scope == "Cluster":
+            raise UserError(
+                f"a control plane in {namespace} already manages this whole host; "
+                f"to upgrade or take over that one, add --kubefed-namespace {namespace}"
+            )
+        if "Cluster" in (scope, other.spec.scope):
+            changes.warnings.append(
+                f"this control plane overlaps the one in {namespace}; run a controller for only one"
+            )
+    return scope
+
+
+def _default_types(
+    host: Host, scope: Scope, disabled: set[str], enabled: Collection[str], changes: Changes
+) -> list[Definition]:
+    for name in sorted(disabled.difference(enabled)):
+        changes.notes.append(f"{name} stays disabled; `federation enable {name}` brings it back")
+    return [
+        definition
+        for definition in _defaults(host)
+        if definition.config.metadata.name not in disabled
+        and (scope == "Cluster" or fits_one_namespace(definition.config.target))
+    ]
+
+
+def _defaults(host: Host) -> list[Definition]:
+    return [
+        Definition(type_config_for(target, host.system_namespace), short_names)
+        for target, short_names in DEFAULT_TYPES.items()
+    ]
+
+
+async def _named_types(host: Host, options: Options, changes: Changes) -> list[Definition]:
+    """Members are asked only about a type that is neither a default nor enabled."""
+    enabled = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
+    known = {each.config.metadata.name: each for each in _defaults(host)}
+    known |= {c.metadata.name: Definition(c) for c in enabled if c.metadata.name not in known}
+    found, unknown = [], []
+    for name in options.types:
+        try:
+            config = type_lookup.find_type_config(name, [each.config for each in known.values()])
+            found.append(known[config.metadata.name])
+        except type_lookup.NotFound:
+            unknown.append(Directive(name, Choices()))
+    return found + (await resolve(host, unknown, changes, options.plugins) if unknown else [])
+
+
+async def _ensure_namespace(host: Host, changes: Changes) -> None:
+    name = host.system_namespace
+    if await host.client.get(NAMESPACES, ("", name)):
+        changes.add(NAMESPACES, name, "unchanged")
+    else:
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        await create(host.client, NAMESPACES, body, changes)
+
+
+async def _ensure_settings(
+    host: Host, live: Config | None, scope: Scope, identity: str | None, changes: Changes
+) -> None:
+    if live is None:
+        body = {
+            "apiVersion": CONFIGS.api_version,
+            "kind": CONFIGS.kind,
+            "metadata": {"name": CONFIG_NAME, "namespace": host.system_namespace},
+            "spec": {"scope": scope} | ({"identity": identity} if identity else {}),
+        }
+        await create(host.client, CONFIGS, body, changes)
+    elif identity in (None, live.spec.identity):
+        changes.add(CONFIGS, CONFIG_NAME, "unchanged")
+    else:
+        if not changes.dry_run:
+            await host.client.patch(CONFIGS, live.key, {"spec": {"identity": identity or None}})
+        changes.add(CONFIGS, CONFIG_NAME, "configured")
+        changes.warnings.append(
+            "the identity has changed; copies stamped with the old one are left alone from now on"
+        )
+
+
+def _warn(settings: Config | None, deleted_types: set[str], changes: Changes) -> None:
+    for name in sorted(deleted_types):
+        changes.warnings.append(
+            f"the type config {name} has been deleted; to keep it, run `federation enable {name}`"
+        )
+    if settings and settings.spec.sync_controller.adopt_resources == "Disabled":
+        changes.warnings.append(
+            "adoptResources is Disabled, so copies that KubeFed made are not taken over; "
+            "set it to Enabled in the KubeFedConfig until they have propagated"
+        )

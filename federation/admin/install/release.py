@@ -1,0 +1,64 @@
+"""Takes our label and stamp off every copy in a member, and leaves the copies running."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import partial
+
+from federation.admin.host.parallel import in_parallel
+from federation.api import markers
+from federation.kube.client import METADATA, METADATA_LIST, Client
+from federation.kube.discovery import discover
+from federation.kube.errors import ApiError
+from federation.objects import ResourceType
+from federation.plan.copy.observed import Copy, LiveObject, is_ours, observe, release_patch
+
+
+@dataclass
+class Released:
+    found: int = 0
+    refused: set[str] = field(default_factory=set)
+    """Types that the member did not let us list, or of which it kept us from releasing a copy."""
+
+
+async def release_all(
+    member: Client, identity: str, targets: Collection[str], namespace: str, dry_run: bool
+) -> Released:
+    """With a `namespace`, nothing outside it is looked at. One refusal stops nothing else."""
+    served = (await discover(member)).types
+    selector = {"labelSelector": markers.MANAGED_SELECTOR}
+    result = Released()
+
+    async def release(type_: ResourceType, copy: Copy) -> None:
+        try:
+            await _release(member, type_, copy, identity)
+        except ApiError:
+            result.refused.add(type_.name)
+
+    for resource in (served[name].type for name in targets if name in served):
+        if namespace and not resource.namespaced:
+            continue
+        try:
+            labelled = await member.list_all(
+                resource, LiveObject, namespace, selector, METADATA_LIST
+            )
+        except ApiError:
+            result.refused.add(resource.name)
+            continue
+        copies = [copy for copy in map(observe, labelled) if is_ours(copy, identity)]
+        result.found += len(copies)
+        if not dry_run:
+            await in_parallel(partial(release, resource), copies)
+    return result
+
+
+async def _release(member: Client, type_: ResourceType, copy: Copy, identity: str) -> None:
+    while is_ours(copy, identity):
+        try:
+            await member.patch(type_, copy.key, release_patch(copy), accept=METADATA)
+            return
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise
+        if not (fresh := await member.read(type_, copy.key, LiveObject, METADATA)):
+            return
+        copy = observe(fresh)

@@ -1,0 +1,1 @@
+"""Joining, unjoining and querying member clusters."""

@@ -1,0 +1,112 @@
+"""A command's connections to the joined members.
+
+async with connect(host, allowed_plugins=plugins) as members:
+    answers = await ask(members, lambda member: discover(member.client))
+answers.values    # {"member1": Discovery(...)}
+answers.errors    # {"member2": UserError("cannot reach ...")}
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from federation.admin.host.connection import Host, joined_as
+from federation.api.cluster import Cluster, Secret
+from federation.api.markers import ONLY_NAMESPACE
+from federation.clusters.credentials import access_to
+from federation.errors import UserError
+from federation.kube.client import Client
+from federation.kube.errors import ApiError
+from federation.objects import SECRETS
+
+T = TypeVar("T")
+
+_GREETING_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Member:
+    cluster: Cluster
+    secret: Secret | None
+    _client: Client | UserError
+
+    @property
+    def name(self) -> str:
+        return self.cluster.metadata.name
+
+    @property
+    def only_namespace(self) -> str:
+        """Empty unless we are confined to one namespace of it."""
+        return self.cluster.metadata.annotations.get(ONLY_NAMESPACE, "")
+
+    @property
+    def client(self) -> Client:
+        """Raises UserError if the member has no usable credentials."""
+        if isinstance(self._client, UserError):
+            raise self._client
+        return self._client
+
+    async def greet(self) -> None:
+        """Fails soon if the member is frozen, where a request would wait out its deadline."""
+        await self.client.credentials.get()  # A plugin has a deadline of its own.
+        await self.client.request("GET", "/version", timeout=_GREETING_SECONDS)
+
+
+@dataclass(frozen=True)
+class Answers(Generic[T]):
+    """By member name. Each member is in one of the two."""
+
+    values: dict[str, T]
+    errors: dict[str, UserError]
+
+
+@asynccontextmanager
+async def connect(
+    host: Host, names: Collection[str] = (), allowed_plugins: Collection[str] = ()
+) -> AsyncIterator[list[Member]]:
+    """The named members, or all, in order of name. Only the host is contacted."""
+    joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
+    clusters = [joined_as(name, joined) for name in sorted(set(names or joined))]
+    async with AsyncExitStack() as clients:
+
+        async def open_member(cluster: Cluster) -> Member:
+            secret = None
+            try:
+                key = host.system_namespace, cluster.spec.secret_ref.name
+                secret = await host.client.read(SECRETS, key, Secret)
+                client = Client(access_to(cluster, secret, allowed_plugins))
+                return Member(cluster, secret, await clients.enter_async_context(client))
+            except UserError as error:
+                return Member(cluster, secret, error)
+
+        yield await asyncio.gather(*map(open_member, clusters))
+
+
+async def ask(members: Iterable[Member], question: Callable[[Member], Awaitable[T]]) -> Answers[T]:
+    """Puts the question to all at once. To show a result as it arrives, do so in `question`."""
+
+    async def answer(member: Member) -> T | UserError:
+        try:
+            await member.greet()
+            return await question(member)
+        except UserError as error:
+            return explained(error)
+
+    async with asyncio.TaskGroup() as group:
+        tasks = {member.name: group.create_task(answer(member)) for member in members}
+    answers: Answers[T] = Answers({}, {})
+    for name, task in tasks.items():
+        if isinstance(result := task.result(), UserError):
+            answers.errors[name] = result
+        else:
+            answers.values[name] = result
+    return answers
+
+
+def explained(error: UserError) -> UserError:
+    """A 401 says only "Unauthorized"."""
+    if isinstance(error, ApiError) and error.code == 401:
+        return UserError("it refuses the credentials in its Secret; replace them or join it again")
+    return error

@@ -1,0 +1,1 @@
+"""Approving or cancelling held removals, and draining a member."""

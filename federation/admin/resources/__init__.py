@@ -1,0 +1,1 @@
+"""Waiting for, pausing and rolling out federated resources."""

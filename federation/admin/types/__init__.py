@@ -1,0 +1,1 @@
+"""Enabling and disabling federated types."""

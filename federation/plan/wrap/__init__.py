@@ -1,0 +1,1 @@
+"""Turns plain objects into federated resources. No I/O."""

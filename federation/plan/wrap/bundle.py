@@ -1,0 +1,63 @@
+"""Objects for the host, and the order to apply them in."""
+
+from dataclasses import dataclass
+
+from federation.objects import Json
+from federation.plan.wrap.portable import type_of
+from federation.plan.wrap.registry import Kinds
+
+# What others depend on comes first. What intercepts requests comes after all else.
+_STAGES = [
+    "CustomResourceDefinition",
+    "FederatedTypeConfig KubeFedConfig Namespace",
+    "Secret",
+    "KubeFedCluster",
+    "FederatedNamespace",
+    "FederatedCustomResourceDefinition FederatedPriorityClass FederatedStorageClass "
+    "FederatedLimitRange FederatedResourceQuota FederatedNetworkPolicy FederatedServiceAccount "
+    "FederatedClusterRole FederatedRole FederatedClusterRoleBinding FederatedRoleBinding "
+    "FederatedConfigMap FederatedSecret FederatedService ReplicaSchedulingPreference",
+    "*",
+    "FederatedAPIService FederatedMutatingWebhookConfiguration "
+    "FederatedValidatingWebhookConfiguration FederatedValidatingAdmissionPolicyBinding",
+]
+_STAGE_OF = {kind: stage for stage, kinds in enumerate(_STAGES) for kind in kinds.split()}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One object for the host."""
+
+    body: Json
+    where: str = ""
+    implied: bool = False
+    """It is here only because others need it, so one that exists is good enough."""
+    wrapped: bool = False
+    """We made it from an ordinary object."""
+
+    @property
+    def unplaced(self) -> bool:
+        return self.wrapped and "placement" not in self.body["spec"]
+
+    @property
+    def stage(self) -> int:
+        return _STAGE_OF.get(self.body["kind"], _STAGE_OF["*"])
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def namespace(self) -> str:
+        return str(self.body["metadata"].get("namespace") or "")
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return type_of(self.body), self.namespace, self.name
+
+
+@dataclass
+class Bundle:
+    entries: list[Entry]
+    notices: list[str]
+    kinds: Kinds

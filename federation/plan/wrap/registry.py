@@ -1,0 +1,174 @@
+"""Which federated type stands for a kind, with or without a cluster to ask."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from federation.api.defaults import DEFAULT_TYPES
+from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
+from federation.objects import CRDS, Json, ResourceType, Wire
+from federation.plan.wrap.manifest import Document
+from federation.plan.wrap.portable import group_of, type_of
+
+# Kubernetes' own kinds that people write, by API version. A * marks a cluster-scoped one.
+_BUILT_IN = {
+    "v1": "ConfigMap Endpoints LimitRange Namespace* PersistentVolume* PersistentVolumeClaim Pod "
+    "PodTemplate ReplicationController ResourceQuota Secret Service ServiceAccount",
+    "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration* ValidatingAdmissionPolicy* "
+    "ValidatingAdmissionPolicyBinding* ValidatingWebhookConfiguration*",
+    "apiextensions.k8s.io/v1": "CustomResourceDefinition*",
+    "apiregistration.k8s.io/v1": "APIService*",
+    "apps/v1": "DaemonSet Deployment ReplicaSet StatefulSet",
+    "autoscaling/v2": "HorizontalPodAutoscaler",
+    "batch/v1": "CronJob Job",
+    "coordination.k8s.io/v1": "Lease",
+    "discovery.k8s.io/v1": "EndpointSlice",
+    "flowcontrol.apiserver.k8s.io/v1": "FlowSchema* PriorityLevelConfiguration*",
+    "networking.k8s.io/v1": "Ingress IngressClass* NetworkPolicy",
+    "node.k8s.io/v1": "RuntimeClass*",
+    "policy/v1": "PodDisruptionBudget",
+    "rbac.authorization.k8s.io/v1": "ClusterRole* ClusterRoleBinding* Role RoleBinding",
+    "resource.k8s.io/v1": "DeviceClass* ResourceClaim ResourceClaimTemplate",
+    "scheduling.k8s.io/v1": "PriorityClass*",
+    "storage.k8s.io/v1": "CSIDriver* StorageClass* VolumeAttributesClass*",
+}
+
+
+def _built_in(api_version: str, entry: str) -> ResourceType:
+    group, _, version = api_version.rpartition("/")
+    kind = entry.removesuffix("*")
+    plural = f"{kind.lower()}s".replace("sss", "sses").replace("tss", "ts").replace("cys", "cies")
+    return ResourceType(group, version, plural, kind, namespaced=kind == entry)
+
+
+BUILT_IN = [_built_in(api, entry) for api, kinds in _BUILT_IN.items() for entry in kinds.split()]
+
+
+class _Names(Wire):
+    kind: str
+    plural: str
+
+
+class _Version(Wire):
+    name: str
+    served: bool = True
+    storage: bool = False
+
+
+class _CrdSpec(Wire):
+    group: str
+    names: _Names
+    scope: Literal["Namespaced", "Cluster"]
+    versions: list[_Version]
+
+
+def defined_by(crd: Document) -> ResourceType:
+    try:
+        spec = msgspec.convert(crd.body.get("spec"), _CrdSpec)
+    except msgspec.ValidationError as error:
+        raise crd.error(
+            f"the spec of this CRD is not one of apiextensions.k8s.io/v1: {error}"
+        ) from None
+    if not spec.versions:
+        raise crd.error("this CRD has no versions; give it one")
+    version = max(spec.versions, key=lambda version: (version.served, version.storage))
+    namespaced = spec.scope == "Namespaced"
+    return ResourceType(spec.group, version.name, spec.names.plural, spec.names.kind, namespaced)
+
+
+def type_name(type_: ResourceType) -> str:
+    """What `type_of` gives for its objects."""
+    return f"{type_.kind}.{type_.group}".removesuffix(".")
+
+
+CRD = type_name(CRDS)
+
+
+class Kinds:
+    def __init__(
+        self,
+        system_namespace: str,
+        enabled: Iterable[TypeConfig] | None = None,
+        served: Iterable[ResourceType] = (),
+    ) -> None:
+        """With no host to ask, the enabled types are those of a fresh install."""
+        self.system_namespace = system_namespace
+        self.added: list[TypeConfig] = []
+        """Those that were asked for, but are not enabled."""
+        self._known = {type_name(resource): resource for resource in (*BUILT_IN, *served)}
+        self._configs: dict[str, TypeConfig] = {}
+        defaults = (type_config_for(target, system_namespace) for target in DEFAULT_TYPES)
+        for config in defaults if enabled is None else enabled:
+            self.enable(config)
+
+    def learn(self, type_: ResourceType) -> None:
+        self._known[type_name(type_)] = type_
+
+    def learn_from(self, documents: Iterable[Document]) -> None:
+        for document in documents:
+            if type_of(document.body) == CRD:
+                self.learn(defined_by(document))
+            elif type_of(document.body) == type_name(TYPE_CONFIGS):
+                try:
+                    self.enable(msgspec.convert(document.body, TypeConfig))
+                except msgspec.ValidationError as error:
+                    raise document.error(f"not a valid FederatedTypeConfig: {error}") from None
+
+    def enable(self, config: TypeConfig) -> None:
+        self._configs[type_name(config.target)] = config
+
+    @property
+    def configs(self) -> list[TypeConfig]:
+        return list(self._configs.values())
+
+    def knows(self, body: Json) -> bool:
+        return bool(type_of(body) in self._configs or self.resource_of(body))
+
+    def resource_of(self, body: Json) -> ResourceType | None:
+        """Where the host would store it."""
+        config = self._behind(type_of(body))
+        known = config.federated if config else self._known.get(type_of(body))
+        return known and known.at(str(body["apiVersion"]).rpartition("/")[2])
+
+    def is_ours(self, type_: str) -> bool:
+        return type_.endswith(".kubefed.io") or self.is_federated(type_)
+
+    def is_federated(self, type_: str) -> bool:
+        return type_.endswith(f".{FEDERATED_GROUP}") or self._behind(type_) is not None
+
+    def _behind(self, federated_type: str) -> TypeConfig | None:
+        """The config of a type such as `FederatedService.types.kubefed.io`."""
+        for config in self._configs.values():
+            if type_name(config.federated) == federated_type:
+                return config
+        return None
+
+    def config_for(self, target: ResourceType) -> TypeConfig:
+        if type_name(target) not in self._configs:
+            self.added.append(self._new_config(target))
+            self.enable(self.added[-1])
+        return self._configs[type_name(target)]
+
+    def wrapping(self, body: Json) -> TypeConfig:
+        """For a kind that nobody has described, a guess that is good only for naming it."""
+        if config := self._configs.get(type_of(body)):
+            return config
+        if target := self.resource_of(body):
+            return self.config_for(target)
+        return self._new_config(ResourceType(group_of(body), "", "", body["kind"]))
+
+    def _new_config(self, target: ResourceType) -> TypeConfig:
+        """Knative's Service cannot be a FederatedService too, so it gets a group of its own."""
+        config = type_config_for(target, self.system_namespace)
+        wanted = config.federated
+        taken = [other.federated for other in self._configs.values()]
+        taken += [type_config_for(r).federated for r in BUILT_IN if r.group != target.group]
+        if any(
+            other.group == wanted.group
+            and (other.kind == wanted.kind or other.plural == wanted.plural)
+            for other in taken
+        ):
+            group = f"{target.group or 'core'}.{FEDERATED_GROUP}"
+            return type_config_for(target, self.system_namespace, group)
+        return config
