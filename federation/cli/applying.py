@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from federation.admin.diff.preflight import preflight
 from federation.admin.diff.risks import Risks
-from federation.admin.federate.apply import Applier, Step
+from federation.admin.federate.apply import ApplyStep, BundleApplier
 from federation.admin.host.connection import Host
 from federation.cli import diff_view, output, removals
 from federation.cli.changes import say_outcome
@@ -20,10 +20,10 @@ async def apply_bundle(
     yes: bool,
     allowed_plugins: Collection[str] = (),
 ) -> None:
-    applier = Applier(host, bundle.kinds, overwrite)
+    applier = BundleApplier(host, bundle.registry, overwrite)
     with output.progress("Checking with the host"):
-        steps = await applier.check(bundle.entries)
-        risks = await preflight(host, steps, bundle.kinds, allowed_plugins)
+        steps = await applier.check(bundle.items)
+        risks = await preflight(host, steps, bundle.registry, allowed_plugins)
     for notice in bundle.notices:
         output.note(notice)
     diff_view.show_changes(risks.changes)
@@ -48,7 +48,7 @@ def _ask(risks: Risks, dry_run: bool) -> None:
         removals.confirm("Apply all the same?")
 
 
-def _report(step: Step, dry_run: bool) -> None:
-    if step.changes or not step.entry.implied:
+def _report(step: ApplyStep, dry_run: bool) -> None:
+    if step.changes or not step.item.implied:
         outcome = "already exists; left as it is" if step.outcome == "exists" else step.outcome
-        say_outcome(step.label, outcome, dry_run)
+        say_outcome(step.display_name, outcome, dry_run)

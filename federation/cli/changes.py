@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.cli import output
 
 _STYLES = {"created": "green", "configured": "yellow", "deleted": "red"}
@@ -15,9 +15,9 @@ def say_outcome(name: str, outcome: str, dry_run: bool) -> None:
 
 
 @contextmanager
-def reported(activity: str, dry_run: bool) -> Iterator[Changes]:
+def reported(activity: str, dry_run: bool) -> Iterator[ChangeReport]:
     """Shows progress meanwhile. After a failure too, it prints what had been done by then."""
-    changes = Changes(dry_run)
+    changes = ChangeReport(dry_run)
     try:
         with output.progress(activity):
             yield changes
@@ -28,6 +28,6 @@ def reported(activity: str, dry_run: bool) -> Iterator[Changes]:
             output.note(note)
         for warning in changes.warnings:
             output.warn(warning)
-        for obstacle in changes.obstacles:
-            output.say(obstacle.finding, stderr=True)
-            output.say("    ", output.styled(obstacle.remedy, "bold"), stderr=True)
+        for blocker in changes.blockers:
+            output.say(blocker.problem, stderr=True)
+            output.say("    ", output.styled(blocker.remedy, "bold"), stderr=True)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from federation.admin.diff.changes import Action, Change, compare
 from federation.admin.diff.risks import Risks
-from federation.admin.diff.run import Survey
-from federation.admin.federate.apply import Step
+from federation.admin.diff.run import DiffResult
+from federation.admin.federate.apply import ApplyStep
 from federation.cli import output
 from federation.objects import CRDS
 
@@ -24,12 +24,12 @@ _ACTIONS = {
 _LINES = {"+": "green", "-": "red", "@": "dim"}
 
 
-def show(survey: Survey, full: bool) -> None:
-    on_host = [step for step in survey.steps if step.changes]
-    in_members = survey.members.changes
+def show(result: DiffResult, full: bool) -> None:
+    on_host = [step for step in result.steps if step.changes]
+    in_members = result.members.changes
     for step in on_host:
         # Where members change, their diffs say it better.
-        covered = step.entry.implied or step.resource.name in survey.federated_types
+        covered = step.item.implied or step.type.name in result.federated_types
         if full or not (covered and any(in_members.values())):
             _show(_on_host(step, full), "on the host")
     show_changes(in_members, full)
@@ -53,8 +53,10 @@ def show_changes(by_member: Mapping[str, list[Change]], full: bool = False) -> N
         for change in changes:
             brief = change.action == Action.CREATE and not full
             shared[replace(change, lines=()) if brief else change].append(member)
-    order = {label: n for n, label in enumerate(dict.fromkeys(change.label for change in shared))}
-    for change in sorted(shared, key=lambda change: order[change.label]):
+    order = {
+        label: n for n, label in enumerate(dict.fromkeys(change.display_name for change in shared))
+    }
+    for change in sorted(shared, key=lambda change: order[change.display_name]):
         _show(change, f"in {', '.join(shared[change])}")
 
 
@@ -65,20 +67,20 @@ def show_remarks(risks: Risks) -> None:
         output.warn(warning)
 
 
-def _on_host(step: Step, full: bool) -> Change:
+def _on_host(step: ApplyStep, full: bool) -> Change:
     action = Action.CREATE if step.outcome == "created" else Action.CHANGE
-    kind = step.resource.kind
-    change = Change(action, kind, step.entry.namespace, step.entry.name)
-    if step.resource == CRDS or not (full or step.live):
+    kind = step.type.kind
+    change = Change(action, kind, step.item.namespace, step.item.name)
+    if step.type == CRDS or not (full or step.live):
         return change
-    after = step.result or step.entry.body
+    after = step.result or step.item.body
     return replace(change, lines=compare(step.live, after, secret=kind.endswith("Secret")))
 
 
 def _show(change: Change, where: str) -> None:
     output.say(
         output.styled(f"{change.action:<9}", f"bold {_ACTIONS[change.action]}"),
-        output.styled(change.label, "bold"),
+        output.styled(change.display_name, "bold"),
         f" {where}",
         output.styled(f" ({change.remark})" if change.remark else "", "dim"),
     )

@@ -31,7 +31,7 @@ class Printer:
         self.count += len(rows)
         if self._style == "name":
             for row in rows:
-                kind = ".".join(filter(None, [row.resource.kind.lower(), row.resource.group]))
+                kind = ".".join(filter(None, [row.type.kind.lower(), row.type.group]))
                 words = [text for _, text in self._origin(row)]
                 output.say(" ".join([*words, f"{kind}/{row.metadata.name}"]))
         elif self._style in ("", "wide"):
@@ -43,7 +43,7 @@ class Printer:
         else:
             self._listed += rows
 
-    def complain(self, cluster: str, error: UserError) -> None:
+    def show_error(self, cluster: str, error: UserError) -> None:
         self.failed = True
         output.error(f"{cluster}: {error}")
 
@@ -61,7 +61,7 @@ class Printer:
     def _origin(self, row: Row) -> list[tuple[str, str]]:
         cells = [("EVENT", row.change)] if self._events else []
         cells.append(("CLUSTER", row.cluster))
-        if self._all_namespaces and row.resource.namespaced:
+        if self._all_namespaces and row.type.namespaced:
             cells.append(("NAMESPACE", row.metadata.namespace))
         return cells
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import typer
 
-from federation.admin.removals.drain import Fate
-from federation.admin.removals.holds import Held
+from federation.admin.removals.drain import PlannedRemoval
+from federation.admin.removals.holds import HeldCopy
 from federation.cli import output, screen
 from federation.errors import UserError
 from federation.plan.holds import reason_for
@@ -16,31 +16,31 @@ _STYLES = {"delete": "red", "release": "yellow", "keep": "cyan"}
 _DATA = "its data may be lost"
 
 
-def show(fates: Sequence[Fate]) -> None:
+def show(removals: Sequence[PlannedRemoval]) -> None:
     """Every one of them: nothing is approved that was not printed."""
     rows: list[list[output.Cell]] = [
         [
-            output.styled(fate.action, _STYLES[fate.action]),
-            fate.found.resource.metadata.namespace or "-",
-            fate.found.name,
-            output.styled(_DATA, "bold red") if fate.data else fate.remark,
+            output.styled(removal.action, _STYLES[removal.action]),
+            removal.owner.resource.metadata.namespace or "-",
+            removal.owner.name,
+            output.styled(_DATA, "bold red") if removal.data else removal.remark,
         ]
-        for fate in sorted(fates, key=lambda fate: list(_STYLES).index(fate.action))
+        for removal in sorted(removals, key=lambda removal: list(_STYLES).index(removal.action))
     ]
     screen.show([screen.without_empty(["ACTION", "NAMESPACE", "NAME", "REMARK"], rows), []])
 
 
-def show_held(held: Sequence[Held], action: str) -> None:
-    def row(each: Held) -> list[output.Cell]:
+def show_held(held: Sequence[HeldCopy], action: str) -> None:
+    def row(each: HeldCopy) -> list[output.Cell]:
         remark: output.Cell = ""
         does = "recreate" if each.hold.recreate else action
-        if action == "delete" and each.obstacle:
-            does, remark = "keep", each.obstacle
+        if action == "delete" and each.blocker:
+            does, remark = "keep", each.blocker
         elif action == "delete" and each.hold.data:
             remark = output.styled(_DATA, "bold red")
-        namespace = each.found.resource.metadata.namespace or "-"
+        namespace = each.owner.resource.metadata.namespace or "-"
         verb = output.styled(does, _STYLES.get(does, "red"))
-        return [verb, namespace, each.found.name, each.entry.name, reason_for(each.hold), remark]
+        return [verb, namespace, each.owner.name, each.entry.name, reason_for(each.hold), remark]
 
     headers = ["ACTION", "NAMESPACE", "NAME", "MEMBER", "CAUSE", "REMARK"]
     screen.show([screen.without_empty(headers, list(map(row, held))), []])
@@ -55,8 +55,8 @@ def scope(member: str | None, namespace: str | None) -> str:
     return ", ".join(filter(None, [member, namespace and f"namespace {namespace}"]))
 
 
-def tally(fates: Sequence[Fate]) -> str:
-    counts: Counter[str] = Counter(fate.action for fate in fates)
+def tally(removals: Sequence[PlannedRemoval]) -> str:
+    counts: Counter[str] = Counter(removal.action for removal in removals)
     return ", ".join(f"{counts[action]} to {action}" for action in _STYLES if counts[action])
 
 

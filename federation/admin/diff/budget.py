@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from federation.admin.host.cache import Scene
+from federation.admin.host.cache import HostCache
 from federation.admin.host.connection import Host
 from federation.api.cluster import BudgetStatus, Cluster
 from federation.plan.budget import Removal, foresee
@@ -11,24 +11,24 @@ from federation.plan.copy.contents import is_container
 from federation.plan.holds import held_as
 
 
-async def whole_scene(host: Host) -> Scene:
-    scene = await Scene.whole(host)
-    await scene.feed.load()
-    return scene
+async def load_cache(host: Host) -> HostCache:
+    cache = await HostCache.whole(host)
+    await cache.feed.load()
+    return cache
 
 
-def would_be_held(scene: Scene, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
+def would_be_held(cache: HostCache, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
     """The removals go by their resources' uids. The member's other copies and holds bear on it."""
     going = {removal.uid for removal in removals}
     held, copies = {}, 0
-    for found in scene.feed.resources():
-        owner = found.resource.metadata
-        if entry := found.entry(member.metadata.name):
-            copies += owner.uid in going or not is_container(found.target)
+    for typed in cache.feed.resources():
+        owner = typed.resource.metadata
+        if entry := typed.entry(member.metadata.name):
+            copies += owner.uid in going or not is_container(typed.target)
             if hold := entry.hold:
                 held[owner.uid] = held_as(hold, owner.uid, owner.namespace)
     fresh = [removal for removal in removals if removal.uid not in held]
     status = member.status.deletion_budget or BudgetStatus()
-    limits = scene.settings.config.deletion_budget
+    limits = cache.settings.config.deletion_budget
     refused = foresee(status, fresh, held.values(), copies, limits, datetime.now(UTC))
     return refused | set(removals).difference(fresh)

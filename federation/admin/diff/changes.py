@@ -9,7 +9,7 @@ from typing import Any
 from federation.admin.manifests import to_yaml
 from federation.api import markers
 from federation.objects import Json
-from federation.plan.wrap.portable import at
+from federation.plan.wrap.portable import map_at
 
 _MASK = "***"
 _OWNER_MARKS = {
@@ -45,13 +45,13 @@ class Change:
     """A unified diff, without its header."""
 
     @property
-    def label(self) -> str:
+    def display_name(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ")
 
 
 def former_owner(body: Json) -> str:
     """The tool that an object is adopted from, by its marks or else by its first writer."""
-    marks = at(body, "metadata", "labels") | at(body, "metadata", "annotations")
+    marks = map_at(body, "metadata", "labels") | map_at(body, "metadata", "annotations")
     if marks.get(markers.KUBEFED_MANAGED) == "true":
         return "KubeFed"
     for mark, tool in _OWNER_MARKS.items():
@@ -73,7 +73,9 @@ def compare(before: Json | None, after: Json | None, secret: bool) -> tuple[str,
 
 def _authored(body: Json) -> Json:
     metadata = {
-        name: {key: v for key, v in at(body, "metadata", name).items() if key not in _BOOKKEEPING}
+        name: {
+            key: v for key, v in map_at(body, "metadata", name).items() if key not in _BOOKKEEPING
+        }
         for name in ("labels", "annotations")
     }
     fields = {k: v for k, v in body.items() if k not in ("apiVersion", "kind", "status")}
@@ -86,7 +88,7 @@ def _masked_secret(before: Json | None, after: Json | None) -> tuple[Json | None
     for masked, plain in (old, before), (new, after):
         if plain:
             masked |= {key: plain[key] for key in ("type", "immutable") if key in plain}
-            if labels := at(plain, "metadata", "labels"):
+            if labels := map_at(plain, "metadata", "labels"):
                 masked["metadata"]["labels"] = labels
     return before and old, after and new
 

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
-from federation.admin.diff.plan import Case, Outlook
-from federation.admin.federate.apply import Step
+from federation.admin.diff.plan import DiffItem, DiffPlan
+from federation.admin.federate.apply import ApplyStep
 from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
 from federation.api.cluster import CLUSTERS, Cluster
@@ -18,90 +18,94 @@ from federation.errors import UserError
 from federation.objects import Json, Key, Object, ResourceType
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
-from federation.plan.wrap.registry import Kinds
+from federation.plan.wrap.registry import TypeRegistry
 
 T = TypeVar("T", bound=Object)
 
 
-async def look_ahead(host: Host, steps: Sequence[Step], kinds: Kinds) -> Outlook:
+async def load_plan(host: Host, steps: Sequence[ApplyStep], registry: TypeRegistry) -> DiffPlan:
     settings = await host.settings()
     live = await host.clusters()
     given = [c for c in _given(steps, CLUSTERS, Cluster) if c.key[0] == host.system_namespace]
     edited = {cluster.key: cluster for cluster in (*live, *given)}.values()
     differ = HostSnapshot.of(settings, live, (), ()) != HostSnapshot.of(settings, edited, (), ())
-    cases = await _cases(host, settings, steps, kinds, members_differ=differ)
+    items = await _affected_items(host, settings, steps, registry, members_differ=differ)
 
-    homes = {case.resource.metadata.namespace for case in cases} - {""}
-    namespaces = await _namespaces(host, kinds, homes)
-    new_namespaces = namespaces + [case.resource for case in cases if is_namespace(case.target)]
+    namespaces = {item.resource.metadata.namespace for item in items} - {""}
+    old_namespaces = await _namespaces(host, registry, namespaces)
+    new_namespaces = old_namespaces + [item.resource for item in items if is_namespace(item.target)]
     preferences: list[Preference] = []
     if settings.config.enabled("SchedulerPreferences"):
-        found = await in_parallel(lambda home: host.listed(PREFERENCES, Preference, home), homes)
+        found = await in_parallel(
+            lambda namespace: host.listed(PREFERENCES, Preference, namespace), namespaces
+        )
         preferences = [each for listed in found for each in listed]
     new_preferences = preferences + _given(steps, PREFERENCES, Preference)
-    return Outlook(
-        cases,
-        HostSnapshot.of(settings, live, namespaces, preferences),
+    return DiffPlan(
+        items,
+        HostSnapshot.of(settings, live, old_namespaces, preferences),
         HostSnapshot.of(settings, edited, new_namespaces, new_preferences),
     )
 
 
-async def _cases(
-    host: Host, settings: Settings, steps: Sequence[Step], kinds: Kinds, members_differ: bool
-) -> list[Case]:
+async def _affected_items(
+    host: Host,
+    settings: Settings,
+    steps: Sequence[ApplyStep],
+    registry: TypeRegistry,
+    members_differ: bool,
+) -> list[DiffItem]:
     """A member and a type bear on all resources, a namespace and a preference on their own."""
-    configs = {config.federated.name: config for config in kinds.configs}
-    cases: dict[tuple[str, Key], Case] = {}
-    stirred: set[str] = set()
-    retyped: set[str] = set()
+    configs = {config.federated.name: config for config in registry.configs}
+    items: dict[tuple[str, Key], DiffItem] = {}
+    changed_namespaces: set[str] = set()
+    changed_types: set[str] = set()
     for step in steps:
-        config = configs.get(step.resource.name)
+        config = configs.get(step.type.name)
         if config and step.outcome != "exists":
             live = _read(step.live, Federated) if step.live else None
-            case = Case(config, _read(step.result or step.entry.body, Federated), True, live)
-            cases[step.resource.name, case.resource.key] = case
+            item = DiffItem(config, _read(step.result or step.item.body, Federated), True, live)
+            items[step.type.name, item.resource.key] = item
         if not step.changes:
             continue
-        if step.resource.kind in ("FederatedNamespace", PREFERENCES.kind):
-            stirred.add(step.entry.namespace)
-        elif step.resource.name == TYPE_CONFIGS.name and step.live:
-            retyped.add(step.entry.name)
+        if step.type.kind in ("FederatedNamespace", PREFERENCES.kind):
+            changed_namespaces.add(step.item.namespace)
+        elif step.type.name == TYPE_CONFIGS.name and step.live:
+            changed_types.add(step.item.name)
 
-    async def existing(config: TypeConfig) -> list[Case]:
-        enabling = config.metadata.name in retyped
-        scopes = stirred if config.target.namespaced else set()
+    async def existing(config: TypeConfig) -> list[DiffItem]:
+        enabling = config.metadata.name in changed_types
+        scopes = changed_namespaces if config.target.namespaced else set()
         if members_differ or enabling:
             scopes = {settings.only_namespace}
-        resource = config.federated
-        found = [await host.listed(resource, Federated, scope) for scope in sorted(scopes)]
-        return [Case(config, each, enabling, each) for listed in found for each in listed]
+        type_ = config.federated
+        found = [await host.listed(type_, Federated, scope) for scope in sorted(scopes)]
+        return [DiffItem(config, each, enabling, each) for listed in found for each in listed]
 
     for name, found in zip(configs, await in_parallel(existing, configs.values()), strict=True):
-        for case in found:
-            cases.setdefault((name, case.resource.key), case)
-    return list(cases.values())
+        for item in found:
+            items.setdefault((name, item.resource.key), item)
+    return list(items.values())
 
 
 def _read(body: Json, as_: type[T]) -> T:
     return msgspec.json.decode(msgspec.json.encode(body), type=as_)
 
 
-def _given(steps: Sequence[Step], type_: ResourceType, as_: type[T]) -> list[T]:
+def _given(steps: Sequence[ApplyStep], type_: ResourceType, as_: type[T]) -> list[T]:
     given = []
-    for step in (step for step in steps if step.resource.name == type_.name):
+    for step in (step for step in steps if step.type.name == type_.name):
         try:
-            given.append(_read(step.result or step.entry.body, as_))
+            given.append(_read(step.result or step.item.body, as_))
         except msgspec.ValidationError as error:
-            raise UserError(f"{step.entry.where}: not a valid {type_.kind}: {error}") from None
+            raise UserError(f"{step.item.where}: not a valid {type_.kind}: {error}") from None
     return given
 
 
-async def _namespaces(host: Host, kinds: Kinds, names: set[str]) -> list[Federated]:
-    config = next((c for c in kinds.configs if is_namespace(c.target)), None)
+async def _namespaces(host: Host, registry: TypeRegistry, names: set[str]) -> list[Federated]:
+    config = next((c for c in registry.configs if is_namespace(c.target)), None)
     if config is None:
         return []
-    resource = config.federated
-    found = await in_parallel(
-        lambda name: host.client.read(resource, (name, name), Federated), names
-    )
+    type_ = config.federated
+    found = await in_parallel(lambda name: host.client.read(type_, (name, name), Federated), names)
     return [each for each in found if each]

@@ -25,7 +25,7 @@ Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
 
 
 @dataclass(frozen=True)
-class Case:
+class DiffItem:
     """One federated resource that the bundle names, or bears on."""
 
     config: TypeConfig
@@ -40,20 +40,20 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Outlook:
-    cases: list[Case]
+class DiffPlan:
+    items: list[DiffItem]
     before: HostSnapshot
     after: HostSnapshot
     federation: str = ""
     """Needed only to compare a decision with a member's copy."""
 
     @property
-    def lanes(self) -> set[str]:
-        return {site.served_as for site in self.after.clusters.values()}
+    def members(self) -> set[str]:
+        return {cluster.served_as for cluster in self.after.clusters.values()}
 
-    def reaches(self, member: str, case: Case) -> bool:
+    def reaches(self, member: str, item: DiffItem) -> bool:
         only = self.after.settings.only_namespace or self.after.clusters[member].namespace
-        return not only or (case.target.namespaced and case.resource.metadata.namespace == only)
+        return not only or (item.target.namespaced and item.resource.metadata.namespace == only)
 
     def schemas_needed(self) -> set[tuple[str, ResourceType]]:
         """A merge needs to know the keys of a type's lists in that member."""
@@ -63,28 +63,28 @@ class Outlook:
             needed.add((member, type_))
             return NO_SCHEMA
 
-        for case in self.cases:
-            self._decide(case, replace(self._situation(case, self.after, {}), schemas=note))
+        for item in self.items:
+            self._decide(item, replace(self._inputs(item, self.after, {}), schemas=note))
         return needed
 
-    def decisions(self, case: Case, schemas: Schemas) -> tuple[Decision | None, Decision]:
+    def decisions(self, item: DiffItem, schemas: Schemas) -> tuple[Decision | None, Decision]:
         """Before and after. There is no before for a resource that is looked at in any case."""
-        before = None if case.named else self.before_apply(case, schemas)
-        return before, self.after_apply(case, schemas)
+        before = None if item.named else self.before_apply(item, schemas)
+        return before, self.after_apply(item, schemas)
 
-    def before_apply(self, case: Case, schemas: Schemas) -> Decision:
-        assert case.live, "nothing is decided about a resource before it exists"
-        return decide(_rolled_out(case.live), self._situation(case, self.before, schemas))
+    def before_apply(self, item: DiffItem, schemas: Schemas) -> Decision:
+        assert item.live, "nothing is decided about a resource before it exists"
+        return decide(_rolled_out(item.live), self._inputs(item, self.before, schemas))
 
-    def after_apply(self, case: Case, schemas: Schemas) -> Decision:
-        return self._decide(case, self._situation(case, self.after, schemas))
+    def after_apply(self, item: DiffItem, schemas: Schemas) -> Decision:
+        return self._decide(item, self._inputs(item, self.after, schemas))
 
-    def waves(self, case: Case, decision: Decision) -> dict[str, str]:
+    def waves(self, item: DiffItem, decision: Decision) -> dict[str, str]:
         """When a staged rollout would bring each member the spec."""
-        spec = _staged(case.resource)
+        spec = _staged(item.resource)
         if not (spec and spec.rollout):
             return {}
-        state, old = case.resource.read_status().rollout, case.live and _staged(case.live)
+        state, old = item.resource.read_status().rollout, item.live and _staged(item.live)
         if state and old and content_of(old) == content_of(spec):
             if state.failed or state.target != state.revision:
                 return dict.fromkeys(decision.selected, "the rollout of this was stopped or undone")
@@ -94,34 +94,34 @@ class Outlook:
         stages = stages_of(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
 
-    def empty_waves(self, case: Case, members: Iterable[str]) -> list[str]:
+    def empty_waves(self, item: DiffItem, members: Iterable[str]) -> list[str]:
         """The waves that a new revision would skip, since they match none of these members."""
-        spec, old = _staged(case.resource), case.live and _staged(case.live)
+        spec, old = _staged(item.resource), item.live and _staged(item.live)
         if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
             return []
         return empty_waves(spec.rollout, {n: self.after.clusters[n].labels for n in members})
 
-    def _decide(self, case: Case, situation: PlanInput) -> Decision:
-        resource = _rolled_out(case.resource)
-        if preference := self.after.preference(case.config, case.resource):
-            names = candidates(resource, situation, preference.intersect_with_cluster_selector)
+    def _decide(self, item: DiffItem, inputs: PlanInput) -> Decision:
+        resource = _rolled_out(item.resource)
+        if preference := self.after.preference(item.config, item.resource):
+            names = candidates(resource, inputs, preference.intersect_with_cluster_selector)
             status = resource.read_status()
             counts = status.schedule.replicas if status.schedule else {}
             if names and (
-                preference != self.before.preference(case.config, case.resource)
+                preference != self.before.preference(item.config, item.resource)
                 or names != counts.keys()
             ):
                 # Taking it that the replicas scheduled so far are running.
                 running = {name: Running(counts.get(name, 0)) for name in names}
                 status.schedule = Schedule(distribute(preference, resource.key, running), "")
                 resource = structs.replace(resource, status=Raw(msgspec.json.encode(status)))
-        return decide(resource, situation)
+        return decide(resource, inputs)
 
-    def _situation(self, case: Case, moment: HostSnapshot, schemas: Schemas) -> PlanInput:
+    def _inputs(self, item: DiffItem, snapshot: HostSnapshot, schemas: Schemas) -> PlanInput:
         def schema(member: str, type_: ResourceType) -> Schema | Hold:
             return schemas.get((member, type_), NO_SCHEMA)
 
-        return moment.input_for(case.config, case.resource, self.federation, schema)
+        return snapshot.input_for(item.config, item.resource, self.federation, schema)
 
 
 def _staged(resource: Federated) -> Spec | None:

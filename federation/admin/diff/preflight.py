@@ -4,52 +4,52 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from federation.admin.diff.changes import Action
-from federation.admin.diff.load import look_ahead
-from federation.admin.diff.plan import Case, Outlook
-from federation.admin.diff.risks import Risks, foresee, suspect
-from federation.admin.diff.run import ask_members
-from federation.admin.federate.apply import Step
+from federation.admin.diff.load import load_plan
+from federation.admin.diff.plan import DiffItem, DiffPlan
+from federation.admin.diff.risks import Risks, find_risks, guess_risks
+from federation.admin.diff.run import diff_members
+from federation.admin.federate.apply import ApplyStep
 from federation.admin.host.connection import Host
 from federation.api import markers
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.plan.truncate import some_of
-from federation.plan.wrap.registry import Kinds
+from federation.plan.wrap.registry import TypeRegistry
 
 
 async def preflight(
-    host: Host, steps: Sequence[Step], kinds: Kinds, allowed_plugins: Collection[str]
+    host: Host, steps: Sequence[ApplyStep], registry: TypeRegistry, allowed_plugins: Collection[str]
 ) -> Risks:
     try:
-        outlook = await look_ahead(host, steps, kinds)
+        plan = await load_plan(host, steps, registry)
     except ApiError as error:
         if error.code != 403:
             raise
-        return suspect(steps, str(error))
-    risks = foresee(steps, outlook)
-    edited = {(s.resource.name, (s.entry.namespace, s.entry.name)) for s in steps if s.changes}
+        return guess_risks(steps, str(error))
+    risks = find_risks(steps, plan)
+    edited = {(s.type.name, (s.item.namespace, s.item.name)) for s in steps if s.changes}
     # Overrides and substitution make a copy depend on its member's labels.
-    relabelled = outlook.before.clusters != outlook.after.clusters
+    relabelled = plan.before.clusters != plan.after.clusters
 
-    def may_be_recreated(case: Case) -> bool:
-        identity = case.config.federated.name, case.resource.key
-        marked = case.resource.metadata.annotations.get(markers.RECREATE) == "true"
-        return bool(marked and case.live and (relabelled or identity in edited))
+    def may_be_recreated(item: DiffItem) -> bool:
+        identity = item.config.federated.name, item.resource.key
+        marked = item.resource.metadata.annotations.get(markers.RECREATE) == "true"
+        return bool(marked and item.live and (relabelled or identity in edited))
 
-    if cases := list(filter(may_be_recreated, outlook.cases)):
-        await _find_recreations(host, replace(outlook, cases=cases), allowed_plugins, risks)
+    if items := list(filter(may_be_recreated, plan.items)):
+        await _find_recreations(host, replace(plan, items=items), allowed_plugins, risks)
     return risks
 
 
 async def _find_recreations(
-    host: Host, outlook: Outlook, allowed_plugins: Collection[str], risks: Risks
+    host: Host, plan: DiffPlan, allowed_plugins: Collection[str], risks: Risks
 ) -> None:
     def unchecked(where: str, cause: object) -> None:
-        names = some_of([_name(case) for case in outlook.cases])
+        names = some_of([_name(item) for item in plan.items])
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")
 
     try:
-        found = await ask_members(host, outlook, allowed_plugins, writes_only=True)
+        found = await diff_members(host, plan, allowed_plugins, writes_only=True)
     except UserError as error:
         return unchecked("the members", error)
     for member, error_there in found.unknown.items():
@@ -59,8 +59,10 @@ async def _find_recreations(
             if change.action == Action.RECREATE:
                 risks.changes[member].append(replace(change, lines=()))
             elif change.action == Action.FAIL:
-                risks.doubts.append(f"{member} refuses to try {change.label}: {change.remark}")
+                risks.doubts.append(
+                    f"{member} refuses to try {change.display_name}: {change.remark}"
+                )
 
 
-def _name(case: Case) -> str:
-    return f"{case.target.kind}/{case.resource.metadata.name}"
+def _name(item: DiffItem) -> str:
+    return f"{item.target.kind}/{item.resource.metadata.name}"

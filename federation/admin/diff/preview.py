@@ -8,11 +8,11 @@ import msgspec
 
 from federation.admin.diff.budget import would_be_held
 from federation.admin.diff.changes import Action, Change, compare, former_owner
-from federation.admin.diff.plan import Case, Outlook
-from federation.admin.host.cache import Scene
+from federation.admin.diff.plan import DiffItem, DiffPlan
+from federation.admin.host.cache import HostCache
 from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
-from federation.admin.members.clients import Member
+from federation.admin.members.clients import MemberClient
 from federation.api import markers
 from federation.api.federated import Cause, MemberStatus
 from federation.kube.client import METADATA, Client
@@ -40,7 +40,7 @@ from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
 from federation.plan.names import copy_key, is_namespace
 from federation.plan.render.merge import Schema, merge, schema_of
-from federation.plan.wrap.portable import at, template_of
+from federation.plan.wrap.portable import map_at, template_of
 
 _DRY_RUN = {"dryRun": "All"}
 _ATTEMPTS = 3
@@ -48,37 +48,37 @@ _WRITES = Action.CREATE, Action.ADOPT, Action.CHANGE
 
 
 @dataclass(frozen=True)
-class Order:
-    case: Case
+class MemberDiffItem:
+    item: DiffItem
     decision: Decision
     intent: Intent
     when: str
     """Empty for at once."""
 
     def change(self, action: Action, remark: str = "", lines: tuple[str, ...] = ()) -> Change:
-        target, remark = self.case.target, _joined(remark, self.when)
-        return Change(action, target.kind, *copy_key(self.case.resource.key, target), remark, lines)
+        target, remark = self.item.target, _joined(remark, self.when)
+        return Change(action, target.kind, *copy_key(self.item.resource.key, target), remark, lines)
 
 
 async def preview(
     host: Host,
-    member: Member,
-    outlook: Outlook,
-    orders: Sequence[Order],
-    scene: Callable[[], Awaitable[Scene]],
+    member: MemberClient,
+    plan: DiffPlan,
+    member_items: Sequence[MemberDiffItem],
+    cache: Callable[[], Awaitable[HostCache]],
 ) -> list[Change]:
     """`scene` gives all that is on the host, and is called only if something would be removed."""
-    rehearsal = _Rehearsal(host, member, outlook, await discover(member.client))
+    dry_run = _DryRun(host, member, plan, await discover(member.client))
     changes = await in_parallel(
-        rehearsal.try_out, [o for o in orders if is_container(o.case.target)]
+        dry_run.preview_item, [o for o in member_items if is_container(o.item.target)]
     )
-    rehearsal.coming = {change.name for change in changes if change and change.action in _WRITES}
+    dry_run.coming = {change.name for change in changes if change and change.action in _WRITES}
     changes += await in_parallel(
-        rehearsal.try_out, [o for o in orders if not is_container(o.case.target)]
+        dry_run.preview_item, [o for o in member_items if not is_container(o.item.target)]
     )
-    removals = rehearsal.removals
+    removals = dry_run.removals
     counted = list(removals.values())
-    held = would_be_held(await scene(), member.cluster, counted) if counted else set()
+    held = would_be_held(await cache(), member.cluster, counted) if counted else set()
     advice = f"held for `federation approve {member.name}`"
     return [
         replace(change, remark=_joined(change.remark, advice))
@@ -89,12 +89,12 @@ async def preview(
     ]
 
 
-class _Rehearsal:
+class _DryRun:
     def __init__(
         self,
         host: Host,
-        member: Member,
-        outlook: Outlook,
+        member: MemberClient,
+        plan: DiffPlan,
         discovery: Discovery,
     ) -> None:
         self.removals: dict[Change, Removal] = {}
@@ -104,79 +104,85 @@ class _Rehearsal:
         self._name = member.name
         self._identity = member.cluster.status.identity
         self._client = member.client
-        self._federation = outlook.federation
+        self._federation = plan.federation
         self._discovery = discovery
-        before, after = (moment.clusters[member.name] for moment in (outlook.before, outlook.after))
+        before, after = (snapshot.clusters[member.name] for snapshot in (plan.before, plan.after))
         self._relabelled = before.labels != after.labels
 
-    async def try_out(self, order: Order) -> Change | None:
-        if order.case.target.group in self._discovery.broken:
-            return order.change(Action.FAIL, f"the API for {order.case.target.group} is down")
+    async def preview_item(self, member_item: MemberDiffItem) -> Change | None:
+        if member_item.item.target.group in self._discovery.broken:
+            return member_item.change(
+                Action.FAIL, f"the API for {member_item.item.target.group} is down"
+            )
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                match order.intent:
+                match member_item.intent:
                     case Write() as write:
-                        return await self._write(order, write)
-                    case Hold() as hold if self._name in order.decision.intents:
-                        return order.change(Action.HOLD, hold.message)
+                        return await self._write(member_item, write)
+                    case Hold() as hold if self._name in member_item.decision.intents:
+                        return member_item.change(Action.HOLD, hold.message)
                     case Hold() | Remove() | Release() as intent:
-                        return await self._remove(order, intent)
+                        return await self._remove(member_item, intent)
             except ApiError as error:
-                cause = describe(error, order.case.target)
-                if order.case.target.name in self.coming and error.code in (400, 422, 500):
-                    return order.change(
+                cause = describe(error, member_item.item.target)
+                if member_item.item.target.name in self.coming and error.code in (400, 422, 500):
+                    return member_item.change(
                         Action.CHANGE, f"its CRD changes too; the old one says: {cause}"
                     )
                 if error.code != 409 or not attempts_left:
-                    return order.change(Action.FAIL, cause)
+                    return member_item.change(Action.FAIL, cause)
         return None
 
     def _versions(self, type_: ResourceType) -> list[str]:
         served = self._discovery.types.get(type_.name)
         return served.versions if served else []
 
-    def _on_record(self, order: Order) -> MemberStatus:
-        clusters = order.case.resource.read_status().clusters
+    def _member_status(self, member_item: MemberDiffItem) -> MemberStatus:
+        clusters = member_item.item.resource.read_status().clusters
         return next((e for e in clusters if e.name == self._name), MemberStatus(self._name))
 
-    async def _write(self, order: Order, write: Write) -> Change | None:
-        resource = write.body.type
-        if resource.version not in self._versions(resource):
-            if resource.name in self.coming:
-                return self._unchecked(order, write, "its CRD")
-            remark = f"the member does not serve {resource.name} as {resource.version}"
-            return order.change(Action.FAIL, remark)
-        raw = await self._client.get(resource, write.body.key)
+    async def _write(self, member_item: MemberDiffItem, write: Write) -> Change | None:
+        type_ = write.body.type
+        if type_.version not in self._versions(type_):
+            if type_.name in self.coming:
+                return self._unchecked(member_item, write, "its CRD")
+            remark = f"the member does not serve {type_.name} as {type_.version}"
+            return member_item.change(Action.FAIL, remark)
+        raw = await self._client.get(type_, write.body.key)
         if raw is None:
-            return await self._create(order, write)
+            return await self._create(member_item, write)
         live, before = read_live(raw), msgspec.json.decode(raw)
         copy = observe(live)
         if hold := refusal(copy, write):
-            return order.change(Action.HOLD, hold.message)
+            return member_item.change(Action.HOLD, hold.message)
         if copy.terminating:
-            return order.change(Action.CREATE, "once the object that is being deleted has gone")
+            return member_item.change(
+                Action.CREATE, "once the object that is being deleted has gone"
+            )
         if has_desired_hash(copy, write) and is_intact(copy, raw, write):
             return None
         try:
             after = await self._updated(write, before, copy)
         except ApiError as error:
             if not may_recreate(
-                write, order.case.resource.metadata, copy, error.code, error.message
+                write, member_item.item.resource.metadata, copy, error.code, error.message
             ):
                 raise
-            lines = _compare(write, template_of(before), template_of(await self._twin(write)))
-            change = order.change(Action.RECREATE, "for an immutable field", lines)
+            lines = _compare(
+                write, template_of(before), template_of(await self._dry_run_new_copy(write))
+            )
+            change = member_item.change(Action.RECREATE, "for an immutable field", lines)
             cause = Cause.MEMBER_LABELS if self._relabelled else Cause.RESOURCE_EDITED
-            self._count(order, change, cause, recreate=True)
+            self._count(member_item, change, cause, recreate=True)
             return change
         lines = _compare(write, before, after)
         if copy.stamp is None or copy.stamp.uid != write.stamp.uid:
             owner = "an earlier federated resource" if copy.stamp else former_owner(before)
-            return order.change(Action.ADOPT, owner and f"from {owner}", lines)
-        return order.change(Action.CHANGE, lines=lines) if lines else None
+            return member_item.change(Action.ADOPT, owner and f"from {owner}", lines)
+        return member_item.change(Action.CHANGE, lines=lines) if lines else None
 
-    async def _create(self, order: Order, write: Write) -> Change | None:
-        entry = self._on_record(order)
+    async def _create(self, member_item: MemberDiffItem, write: Write) -> Change | None:
+        entry = self._member_status(member_item)
         ran_here = entry.ran if entry.ran_in in ("", self._identity) else ""
         if write.body.runs_once and ran_here == write.body.runs_once:
             return None
@@ -184,18 +190,18 @@ class _Rehearsal:
             created = await self._dry_run(write, write.document(creating=True))
         except ApiError as error:
             if error.missing_namespace and write.body.key[0] in self.coming:
-                return self._unchecked(order, write, "its namespace")
+                return self._unchecked(member_item, write, "its namespace")
             raise
-        return order.change(Action.CREATE, lines=_compare(write, None, created))
+        return member_item.change(Action.CREATE, lines=_compare(write, None, created))
 
-    def _unchecked(self, order: Order, write: Write, needed: str) -> Change:
+    def _unchecked(self, member_item: MemberDiffItem, write: Write, needed: str) -> Change:
         lines = _compare(write, None, write.document(creating=True))
-        return order.change(Action.CREATE, f"no dry run until {needed} is there", lines)
+        return member_item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
 
     async def _updated(self, write: Write, before: Json, copy: Copy) -> Json:
         """The controller first takes fields over, then applies. Dry runs don't add up like that,
         so what the apply would prune is pruned here, and the server fills in the gaps."""
-        resource, key = write.body.type, write.body.key
+        type_, key = write.body.type, write.body.key
         wanted = write.document()
         owned = before
         if not before["metadata"].get("managedFields"):
@@ -206,22 +212,22 @@ class _Rehearsal:
         sent = write.document()
         sent["metadata"] |= copy.preconditions
         if copy.owned.replicas and not write.body.sets_replicas:
-            sent["spec"] = at(sent, "spec") | {"replicas": before["spec"]["replicas"]}
+            sent["spec"] = map_at(sent, "spec") | {"replicas": before["spec"]["replicas"]}
         if taken is None:
             return await self._dry_run(write, sent)
         try:
             merged = await self._dry_run(write, sent)
         except ApiError as error:
             # The new fields may be invalid only beside the old, as a valueFrom is beside a value.
-            if error.code != 422 or not (schema := await read_schema(self._client, resource)):
+            if error.code != 422 or not (schema := await read_schema(self._client, type_)):
                 raise
             merged = merge(deepcopy(before), sent, schema)
         prune(merged, wanted, taken)
         body = msgspec.json.encode(merged)
-        answer = await self._client.request("PUT", resource.path(*key), _DRY_RUN, body)
+        answer = await self._client.request("PUT", type_.path(*key), _DRY_RUN, body)
         return msgspec.json.decode(answer, type=Json)
 
-    async def _twin(self, write: Write) -> Json:
+    async def _dry_run_new_copy(self, write: Write) -> Json:
         """A new copy with the member's defaults, under a name that is free."""
         body = write.document(creating=True)
         body["metadata"]["generateName"] = body["metadata"].pop("name")
@@ -234,39 +240,48 @@ class _Rehearsal:
         )
         return msgspec.json.decode(answer, type=Json)
 
-    async def _remove(self, order: Order, intent: Hold | Remove | Release) -> Change | None:
-        target, metadata = order.case.target, order.case.resource.metadata
+    async def _remove(
+        self, member_item: MemberDiffItem, intent: Hold | Remove | Release
+    ) -> Change | None:
+        target, metadata = member_item.item.target, member_item.item.resource.metadata
         if not (versions := self._versions(target)):
             return None
-        key = copy_key(order.case.resource.key, target)
+        key = copy_key(member_item.item.resource.key, target)
         raw = await self._client.get(target.at(versions[0]), key, METADATA)
         copy = observe(read_live(raw)) if raw else None
         if not (copy and copy.stamp and is_ours(copy, self._federation)) or copy.terminating:
             return None
         if isinstance(intent, Release) or copy.stamp.uid != metadata.uid:
-            return order.change(Action.RELEASE, "it keeps running, without our label")
+            return member_item.change(Action.RELEASE, "it keeps running, without our label")
         if isinstance(intent, Hold):
-            return order.change(Action.HOLD, intent.message)
+            return member_item.change(Action.HOLD, intent.message)
         if not may_delete(copy, self._federation, metadata.uid, metadata.generation):
-            return order.change(Action.HOLD, "the copy is newer than its resource on the host")
+            return member_item.change(
+                Action.HOLD, "the copy is newer than its resource on the host"
+            )
         if is_namespace(target):
             on_host = await self._host.client.read(NAMESPACES, key, Object, METADATA)
             if on_host and on_host.metadata.uid == copy.uid:
-                return order.change(Action.RELEASE, "it is the host's own")
+                return member_item.change(Action.RELEASE, "it is the host's own")
         remark = "if empty by then, else released" if is_container(target) else ""
-        change = order.change(Action.DELETE, remark)
+        change = member_item.change(Action.DELETE, remark)
         data = target.name in VOLUME_TYPES
         if target.name == STATEFUL_SETS:
             live = await self._client.read(target.at(versions[0]), key, StatefulSet)
             data = live is not None and live.takes_claims
-        cause = order.decision.cause_in(self._name, intent, self._relabelled)
-        self._count(order, change, cause, data)
+        cause = member_item.decision.cause_in(self._name, intent, self._relabelled)
+        self._count(member_item, change, cause, data)
         return change
 
     def _count(
-        self, order: Order, change: Change, cause: Cause, data: bool = False, recreate: bool = False
+        self,
+        member_item: MemberDiffItem,
+        change: Change,
+        cause: Cause,
+        data: bool = False,
+        recreate: bool = False,
     ) -> None:
-        owner = order.case.resource.metadata
+        owner = member_item.item.resource.metadata
         self.removals[change] = Removal(owner.uid, owner.namespace, cause, data, recreate)
 
 

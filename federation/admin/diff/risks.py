@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from federation.admin.diff.changes import Action, Change
-from federation.admin.diff.plan import Case, Outlook
-from federation.admin.federate.apply import Step
+from federation.admin.diff.plan import DiffItem, DiffPlan
+from federation.admin.federate.apply import ApplyStep
 from federation.api import markers
 from federation.api.federated import Placement, Selector, Spec
 from federation.api.scheduling import PREFERENCES
@@ -22,7 +22,7 @@ from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
 from federation.plan.placement.selection import Clusters, select
 from federation.plan.truncate import some_of
-from federation.plan.wrap.portable import at, label_of
+from federation.plan.wrap.portable import display_name, map_at
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
 _GUARDS = markers.ORPHAN, markers.PAUSED, markers.PROTECTED
@@ -45,124 +45,124 @@ class Risks:
         return bool(self.doubts or actions - {Action.RELEASE})
 
 
-def foresee(steps: Sequence[Step], outlook: Outlook) -> Risks:
+def find_risks(steps: Sequence[ApplyStep], plan: DiffPlan) -> Risks:
     """All but recreations, which only a member can foretell."""
     risks = Risks(notes=_kept(steps))
     for step in steps:
-        _check_matches(step, outlook.after.clusters, risks)
+        _check_matches(step, plan.after.clusters, risks)
     # A chart's Namespace takes the chart's placement, though others may live in that namespace.
     taken_over = {
-        step.entry.name
+        step.item.name
         for step in steps
-        if step.changes and step.entry.wrapped and step.resource.kind == "FederatedNamespace"
+        if step.changes and step.item.wrapped and step.type.kind == "FederatedNamespace"
     }
-    for case in outlook.cases:
-        after = outlook.after_apply(case, {})
-        if case.named:
-            risks.warnings += _shortfalls(case, after, outlook)
-            _check_waves(case, after, outlook, risks)
-        if not case.live:
+    for item in plan.items:
+        after = plan.after_apply(item, {})
+        if item.named:
+            risks.warnings += _placement_warnings(item, after, plan)
+            _check_waves(item, after, plan, risks)
+        if not item.live:
             continue
-        before = outlook.before_apply(case, {})
-        holders = before.selected | {entry.name for entry in case.live.read_status().clusters}
-        for member in sorted(holders & outlook.lanes):
-            if outlook.reaches(member, case) and _newly_unwanted(member, before, after):
-                risks.changes[member].append(_removal(case, member, after))
-        if holders and not case.named and case.resource.metadata.namespace in taken_over:
+        before = plan.before_apply(item, {})
+        holders = before.selected | {entry.name for entry in item.live.read_status().clusters}
+        for member in sorted(holders & plan.members):
+            if plan.reaches(member, item) and _newly_unwanted(member, before, after):
+                risks.changes[member].append(_removal(item, member, after))
+        if holders and not item.named and item.resource.metadata.namespace in taken_over:
             for member in sorted(after.selected - holders):
                 remark = "not in the input, but its namespace would be widened"
-                risks.changes[member].append(_change(case, Action.CREATE, remark))
+                risks.changes[member].append(_change(item, Action.CREATE, remark))
     return risks
 
 
-def suspect(steps: Sequence[Step], obstacle: str) -> Risks:
+def guess_risks(steps: Sequence[ApplyStep], blocker: str) -> Risks:
     """For a user who may not read what a plan needs: every edit that could remove a copy."""
     risks = Risks(notes=_kept(steps))
     for step in steps:
         if step.changes and (edit := _risky_edit(step)):
-            risks.doubts.append(f"{label_of(step.entry.body)} {edit}, which may delete copies")
-    risks.notes.append(f"placements and waves are not checked against the members: {obstacle}")
+            risks.doubts.append(f"{display_name(step.item.body)} {edit}, which may delete copies")
+    risks.notes.append(f"placements and waves are not checked against the members: {blocker}")
     return risks
 
 
-def _risky_edit(step: Step) -> str | None:
-    old, new = step.live or {}, step.result or step.entry.body
-    if step.resource.kind in ("KubeFedCluster", PREFERENCES.kind):
+def _risky_edit(step: ApplyStep) -> str | None:
+    old, new = step.live or {}, step.result or step.item.body
+    if step.type.kind in ("KubeFedCluster", PREFERENCES.kind):
         return "changes where resources are placed"
     # Of new objects, only the FederatedNamespace of a namespace that exists can remove copies.
-    if not (old or (step.resource.kind == "FederatedNamespace" and step.result)):
+    if not (old or (step.type.kind == "FederatedNamespace" and step.result)):
         return None
-    if at(old, "spec", "placement") != at(new, "spec", "placement"):
+    if map_at(old, "spec", "placement") != map_at(new, "spec", "placement"):
         return "changes its placement"
-    had, has = at(old, "metadata", "annotations"), at(new, "metadata", "annotations")
+    had, has = map_at(old, "metadata", "annotations"), map_at(new, "metadata", "annotations")
     if has.get(markers.RECREATE) == "true":
         return f"changes and is marked {markers.RECREATE}"
     lifted = (mark for mark in _GUARDS if mark in had and had[mark] != has.get(mark))
     return next((f"changes its {mark} mark" for mark in lifted), None)
 
 
-def _kept(steps: Sequence[Step]) -> list[str]:
+def _kept(steps: Sequence[ApplyStep]) -> list[str]:
     holders: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for step in steps:
         if step.kept:
-            holders[step.kept].append(label_of(step.entry.body))
+            holders[step.kept].append(display_name(step.item.body))
     return [
         f"the host keeps {', '.join(kept)} of {some_of(labels)}, which the input leaves out"
         for kept, labels in holders.items()
     ]
 
 
-def _check_matches(step: Step, sites: Clusters, risks: Risks) -> None:
+def _check_matches(step: ApplyStep, clusters: Clusters, risks: Risks) -> None:
     if step.outcome == "exists":
         return
-    if step.resource.kind == PREFERENCES.kind:
-        return _check_preference(step, sites, risks)
-    spec = _spec(step.result or step.entry.body)
+    if step.type.kind == PREFERENCES.kind:
+        return _check_preference(step, clusters, risks)
+    spec = _spec(step.result or step.item.body)
     kept = "spec.placement" in step.kept
-    (risks.warnings if kept else risks.doubts).extend(_unmatched(spec.placement, sites))
+    (risks.warnings if kept else risks.doubts).extend(_unmatched(spec.placement, clusters))
     # An override may be meant for a member that is yet to join, so it is questioned only once.
-    known = [*_unmatched_overrides(_spec(step.live or {}), sites)]
-    for problem in _unmatched_overrides(spec, sites):
+    known = [*_unmatched_overrides(_spec(step.live or {}), clusters)]
+    for problem in _unmatched_overrides(spec, clusters):
         (risks.warnings if problem in known else risks.doubts).append(problem)
 
 
-def _check_waves(case: Case, decision: Decision, outlook: Outlook, risks: Risks) -> None:
+def _check_waves(item: DiffItem, decision: Decision, plan: DiffPlan, risks: Risks) -> None:
     """One policy may serve resources that are placed apart, but a wave of no member is a slip."""
-    undrained = [name for name, site in outlook.after.clusters.items() if not site.draining]
-    unmatched = outlook.empty_waves(case, undrained)
-    for name in outlook.empty_waves(case, decision.selected):
+    undrained = [name for name, cluster in plan.after.clusters.items() if not cluster.draining]
+    unmatched = plan.empty_waves(item, undrained)
+    for name in plan.empty_waves(item, decision.selected):
         problem = f"the wave {name!r} matches no selected member, so the rollout skips it"
         (risks.doubts if name in unmatched else risks.warnings).append(problem)
 
 
-def _check_preference(step: Step, sites: Clusters, risks: Risks) -> None:
+def _check_preference(step: ApplyStep, clusters: Clusters, risks: Risks) -> None:
     """A member that a preference misspells is scaled to zero."""
-    names = at(step.result or step.entry.body, "spec", "clusters").keys() - {"*", *sites}
-    risks.doubts += [_no_member(name, sites) for name in sorted(names)]
+    names = map_at(step.result or step.item.body, "spec", "clusters").keys() - {"*", *clusters}
+    risks.doubts += [_no_member(name, clusters) for name in sorted(names)]
 
 
-def _unmatched_overrides(spec: Spec, sites: Clusters) -> Iterator[str]:
+def _unmatched_overrides(spec: Spec, clusters: Clusters) -> Iterator[str]:
     for override in spec.overrides or ():
-        if override.cluster_name and override.cluster_name not in sites:
-            yield f"in an override, {_no_member(override.cluster_name, sites)}"
-        for problem in _unmatched(Placement(None, override.cluster_selector), sites):
+        if override.cluster_name and override.cluster_name not in clusters:
+            yield f"in an override, {_no_member(override.cluster_name, clusters)}"
+        for problem in _unmatched(Placement(None, override.cluster_selector), clusters):
             yield f"in an override, {problem}"
 
 
-def _unmatched(placement: Placement | None, sites: Clusters) -> Iterator[str]:
+def _unmatched(placement: Placement | None, clusters: Clusters) -> Iterator[str]:
     match placement:
-        case Placement(clusters=list(clusters)):
-            yield from (_no_member(c.name, sites) for c in clusters if c.name not in sites)
+        case Placement(clusters=list(named)):
+            yield from (_no_member(c.name, clusters) for c in named if c.name not in clusters)
         case Placement(cluster_selector=Selector() as selector) if _terms(selector):
             try:
-                if not select(placement, sites):
+                if not select(placement, clusters):
                     yield f"the selector {_terms(selector)} matches no member; {_SEE_LABELS}"
             except PlanError as error:
                 yield str(error)
 
 
-def _no_member(name: str, sites: Clusters) -> str:
-    return f"no member is called {name}; the members are: {', '.join(sorted(sites)) or 'none'}"
+def _no_member(name: str, clusters: Clusters) -> str:
+    return f"no member is called {name}; the members are: {', '.join(sorted(clusters)) or 'none'}"
 
 
 def _terms(selector: Selector) -> str:
@@ -175,28 +175,28 @@ def _terms(selector: Selector) -> str:
 
 def _spec(body: Json) -> Spec:
     try:
-        return msgspec.convert(at(body, "spec"), Spec)
+        return msgspec.convert(map_at(body, "spec"), Spec)
     except msgspec.ValidationError:
         return Spec()
 
 
-def _shortfalls(case: Case, decision: Decision, outlook: Outlook) -> Iterator[str]:
+def _placement_warnings(item: DiffItem, decision: Decision, plan: DiffPlan) -> Iterator[str]:
     """Why a resource would not reach all the members that it asks for."""
-    home, sites = case.resource.metadata.namespace, outlook.after.clusters
-    if (only := outlook.after.settings.only_namespace) and home != only:
+    namespace, clusters = item.resource.metadata.namespace, plan.after.clusters
+    if (only := plan.after.settings.only_namespace) and namespace != only:
         yield f"this control plane reads only {only}; use -n"
-    elif not sites:
+    elif not clusters:
         yield "no cluster is joined; add one with `federation join`"
     elif decision.problem:
         yield decision.problem.message
     elif barred := [
         name
         for name in sorted(decision.placed - decision.selected)
-        if accepts(sites[name], case.resource, case.target)
+        if accepts(clusters[name], item.resource, item.target)
     ]:
         yield (
-            f"the FederatedNamespace {home} keeps its contents out of {', '.join(barred)}; "
-            f"widen its placement with `kubectl edit -n {home} fns {home}`"
+            f"the FederatedNamespace {namespace} keeps its contents out of {', '.join(barred)}; "
+            f"widen its placement with `kubectl edit -n {namespace} fns {namespace}`"
         )
 
 
@@ -215,18 +215,18 @@ def _newly_unwanted(member: str, before: Decision, after: Decision) -> bool:
     )
 
 
-def _removal(case: Case, member: str, decision: Decision) -> Change:
+def _removal(item: DiffItem, member: str, decision: Decision) -> Change:
     if isinstance(decision.otherwise, Release):
-        return _change(case, Action.RELEASE, "it keeps running, without our label")
+        return _change(item, Action.RELEASE, "it keeps running, without our label")
     remarks = []
-    if may_hold_data(case.target, case.resource):
+    if may_hold_data(item.target, item.resource):
         remarks.append("its data may be lost")
-    if is_container(case.target):
+    if is_container(item.target):
         remarks.append("if empty by then, else released")
     if isinstance(intent := decision.intent_for(member), Hold):
         remarks.append(f"later: {decision.problem.message if decision.problem else intent.message}")
-    return _change(case, Action.DELETE, "; ".join(remarks))
+    return _change(item, Action.DELETE, "; ".join(remarks))
 
 
-def _change(case: Case, action: Action, remark: str) -> Change:
-    return Change(action, case.target.kind, *copy_key(case.resource.key, case.target), remark)
+def _change(item: DiffItem, action: Action, remark: str) -> Change:
+    return Change(action, item.target.kind, *copy_key(item.resource.key, item.target), remark)

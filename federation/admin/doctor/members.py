@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from federation.admin.doctor.finding import Finding, or_ok
-from federation.admin.host.cache import Scene, ailment, is_drained
+from federation.admin.doctor.result import CheckResult, or_ok
+from federation.admin.host.cache import HostCache, is_drained, not_ready_reason
 from federation.admin.host.parallel import in_parallel
-from federation.admin.members.clients import Member, ask, connect
+from federation.admin.members.clients import MemberClient, connect, query_members
 from federation.admin.members.rbac import SYNC_VERBS
 from federation.api.cluster import Secret
 from federation.clusters.credentials import expiry_of, token_in
@@ -35,48 +35,52 @@ class _Review(Wire):
 
 
 async def check_members(
-    scene: Scene, targets: list[ResourceType], plugins: Collection[str]
-) -> list[Finding]:
-    def rights(member: Member) -> Awaitable[list[str]]:
-        within = scene.settings.only_namespace or member.only_namespace
+    cache: HostCache, targets: list[ResourceType], plugins: Collection[str]
+) -> list[CheckResult]:
+    def rights(member: MemberClient) -> Awaitable[list[str]]:
+        within = cache.settings.only_namespace or member.only_namespace
         return _missing_rights(member.client, targets, within)
 
-    async with connect(scene.host, allowed_plugins=plugins) as members:
-        answers = await ask(members, rights)
+    async with connect(cache.host, allowed_plugins=plugins) as members:
+        answers = await query_members(members, rights)
     findings = []
     for member in members:
         missing, error = answers.values.get(member.name, []), answers.errors.get(member.name)
         version = member.cluster.status.kubernetes_version
         fine = f"ready, {version}; its credentials work and have every right needed"
         findings += or_ok(f"member {member.name}", fine, _member(member, missing, error))
-    return findings or [Finding("warning", "members", "none is joined", "federation join NAME")]
+    return findings or [CheckResult("warning", "members", "none is joined", "federation join NAME")]
 
 
-def _member(member: Member, missing: list[str], error: UserError | None) -> Iterator[Finding]:
+def _member(
+    member: MemberClient, missing: list[str], error: UserError | None
+) -> Iterator[CheckResult]:
     cluster, subject = member.cluster, f"member {member.name}"
     rejoin = f"federation join {member.name} --cluster-context CONTEXT --error-on-existing=false"
     if not cluster.status.ready:
         seen = f"from here: {error}" if error else "it does answer from here"
         remedy = f"mend the cluster, its address or its Secret, or unjoin it; {seen}"
-        yield Finding("failed", subject, f"not ready: {ailment(cluster)}", remedy)
+        yield CheckResult("failed", subject, f"not ready: {not_ready_reason(cluster)}", remedy)
     elif error:
         text = f"last reported ready, but its rights cannot be checked from here: {error}"
         remedy = "run this where the member is in reach, with the controller's plugins allowed"
-        yield Finding("warning", subject, text, remedy)
+        yield CheckResult("warning", subject, text, remedy)
     if missing:
         text = f"its account may not {'; '.join(missing)}"
-        yield Finding("failed", subject, text, f"grant that in the member, or run: {rejoin}")
-    if member.secret and (lapse := lapsing(member.secret, time.time())):
-        yield Finding(lapse[0], subject, lapse[1], f"replace them in its Secret, or run: {rejoin}")
+        yield CheckResult("failed", subject, text, f"grant that in the member, or run: {rejoin}")
+    if member.secret and (expiry := expiry_problem(member.secret, time.time())):
+        yield CheckResult(
+            expiry[0], subject, expiry[1], f"replace them in its Secret, or run: {rejoin}"
+        )
     if disabled := cluster.spec.disabled_tls_validations:
         remedy = "set spec.caBundle, and remove spec.disabledTLSValidations"
-        yield Finding("warning", subject, f"TLS checks are off: {', '.join(disabled)}", remedy)
+        yield CheckResult("warning", subject, f"TLS checks are off: {', '.join(disabled)}", remedy)
     if is_drained(cluster):
         remedy = f"unjoin it, or run: federation drain {member.name} --undo"
-        yield Finding("warning", subject, "drained, so nothing is placed there", remedy)
+        yield CheckResult("warning", subject, "drained, so nothing is placed there", remedy)
 
 
-def lapsing(secret: Secret, now: float) -> tuple[Literal["warning", "failed"], str] | None:
+def expiry_problem(secret: Secret, now: float) -> tuple[Literal["warning", "failed"], str] | None:
     """A token that the controller renews is short-lived on purpose."""
     ends = expiry_of(secret)
     if ends is None or ends - now > _EXPIRING.total_seconds():

@@ -3,87 +3,89 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from federation.admin.doctor.finding import Finding, or_ok
-from federation.admin.host.cache import Scene, is_paused
-from federation.admin.host.resource_cache import Found
+from federation.admin.doctor.result import CheckResult, or_ok
+from federation.admin.host.cache import HostCache, is_paused
+from federation.admin.host.resource_cache import TypedResource
 from federation.admin.removals.holds import held_in, remedy_for
-from federation.admin.resources.wait import lags, standing_of, unless_unplaced
+from federation.admin.resources.wait import pending_reasons, result_for, stall_if_unplaced
 from federation.api.federated import State
 from federation.plan.truncate import some_of
 
 _STUCK = timedelta(minutes=2)
-_PASSING = "", State.PROPAGATING, State.WAITING_FOR_REMOVAL, State.WAITING_FOR_ROLLOUT
+_TRANSIENT = "", State.PROPAGATING, State.WAITING_FOR_REMOVAL, State.WAITING_FOR_ROLLOUT
 _MOST_STUCK = 10
 
 
-def check_resources(scene: Scene, resources: list[Found]) -> list[Finding]:
+def check_resources(cache: HostCache, resources: list[TypedResource]) -> list[CheckResult]:
     return [
-        *or_ok("removals", "none held", _holds(scene, resources)),
-        *or_ok("pauses", "none", _pauses(scene, resources)),
+        *or_ok("removals", "none held", _holds(cache, resources)),
+        *or_ok("pauses", "none", _pauses(cache, resources)),
         *or_ok("deletions", "none stuck", _deletions(resources)),
-        *or_ok("resources", f"{len(resources)}, none failing", _failing(scene, resources)),
+        *or_ok("resources", f"{len(resources)}, none failing", _failing(cache, resources)),
     ]
 
 
-def _holds(scene: Scene, resources: list[Found]) -> Iterator[Finding]:
-    for name, cluster in (scene.members or {}).items():
+def _holds(cache: HostCache, resources: list[TypedResource]) -> Iterator[CheckResult]:
+    for name, cluster in (cache.members or {}).items():
         if hold := cluster.status.held_removals:
             remedy = remedy_for([each for f in resources for each in held_in(f, name)], name)
-            yield Finding("warning", "removals", f"{hold.count} held in {name}", remedy)
+            yield CheckResult("warning", "removals", f"{hold.count} held in {name}", remedy)
 
 
-def _pauses(scene: Scene, resources: list[Found]) -> Iterator[Finding]:
-    if scene.settings.config.paused:
+def _pauses(cache: HostCache, resources: list[TypedResource]) -> Iterator[CheckResult]:
+    if cache.settings.config.paused:
         remedy = "federation rollout resume --all"
-        yield Finding("warning", "pauses", "the whole federation is paused", remedy)
-    for name, cluster in (scene.members or {}).items():
+        yield CheckResult("warning", "pauses", "the whole federation is paused", remedy)
+    for name, cluster in (cache.members or {}).items():
         if is_paused(cluster):
             remedy = f"federation rollout resume kubefedcluster/{name}"
-            yield Finding("warning", "pauses", f"member {name} is paused", remedy)
-    if paused := [found.full_name for found in resources if found.resource.paused]:
+            yield CheckResult("warning", "pauses", f"member {name} is paused", remedy)
+    if paused := [typed.full_name for typed in resources if typed.resource.paused]:
         remedy = f"federation rollout resume {paused[0]}{', and so on' * (len(paused) > 1)}"
-        yield Finding("warning", "pauses", f"paused: {some_of(paused)}", remedy)
+        yield CheckResult("warning", "pauses", f"paused: {some_of(paused)}", remedy)
 
 
-def _deletions(resources: list[Found]) -> Iterator[Finding]:
-    stuck = [found for found in resources if _is_stuck(found)]
+def _deletions(resources: list[TypedResource]) -> Iterator[CheckResult]:
+    stuck = [typed for typed in resources if _is_stuck(typed)]
     # The latest is most likely the one that somebody is asking about.
-    stuck.sort(key=lambda found: found.resource.metadata.deletion_timestamp or "", reverse=True)
-    for found in stuck[:_MOST_STUCK]:
-        metadata = found.resource.metadata
-        if found.resource.has_finalizer:
-            text = "; ".join(lags(found)[:3]) or "its copies are being removed"
-            remedy = f"mend that; for details: federation status {found.full_name}"
+    stuck.sort(key=lambda typed: typed.resource.metadata.deletion_timestamp or "", reverse=True)
+    for typed in stuck[:_MOST_STUCK]:
+        metadata = typed.resource.metadata
+        if typed.resource.has_finalizer:
+            text = "; ".join(pending_reasons(typed)[:3]) or "its copies are being removed"
+            remedy = f"mend that; for details: federation status {typed.full_name}"
         else:
             text = f"it waits for {some_of(metadata.finalizers)}"
             remedy = "its copies are dealt with; see that finalizer's controller"
-        yield Finding("failed", "deletions", f"{found.full_name} is stuck: {text}", remedy)
+        yield CheckResult("failed", "deletions", f"{typed.full_name} is stuck: {text}", remedy)
     if more := stuck[_MOST_STUCK:]:
-        yield Finding("failed", "deletions", f"{len(more)} more are stuck", "federation status -A")
+        yield CheckResult(
+            "failed", "deletions", f"{len(more)} more are stuck", "federation status -A"
+        )
 
 
-def _is_stuck(found: Found) -> bool:
-    since = found.resource.metadata.deletion_timestamp
+def _is_stuck(typed: TypedResource) -> bool:
+    since = typed.resource.metadata.deletion_timestamp
     if since is None:
         return False
-    return _is_troubled(found) or datetime.now(UTC) - datetime.fromisoformat(since) > _STUCK
+    return _has_lasting_problem(typed) or datetime.now(UTC) - datetime.fromisoformat(since) > _STUCK
 
 
-def _is_troubled(found: Found) -> bool:
+def _has_lasting_problem(typed: TypedResource) -> bool:
     """In a way that time alone does not cure."""
-    return bool(found.problem) or any(e.status not in _PASSING for e in found.status.clusters)
+    return bool(typed.problem) or any(e.status not in _TRANSIENT for e in typed.status.clusters)
 
 
-def _failing(scene: Scene, resources: list[Found]) -> Iterator[Finding]:
-    def is_stalled(found: Found) -> bool:
-        standing = unless_unplaced(standing_of(found, ready=True), scene.host.system_namespace)
-        return standing.state == "stalled"
+def _failing(cache: HostCache, resources: list[TypedResource]) -> Iterator[CheckResult]:
+    def is_stalled(typed: TypedResource) -> bool:
+        result = stall_if_unplaced(result_for(typed, ready=True), cache.host.system_namespace)
+        return result.state == "stalled"
 
     failing = [
-        found.full_name
-        for found in resources
-        if not found.resource.deleting and (_is_troubled(found) or is_stalled(found))
+        typed.full_name
+        for typed in resources
+        if not typed.resource.deleting and (_has_lasting_problem(typed) or is_stalled(typed))
     ]
     if failing:
         text = f"{len(failing)} of {len(resources)} are not as specified: {some_of(failing)}"
-        yield Finding("warning", "resources", text, f"federation status {failing[0]}")
+        yield CheckResult("warning", "resources", text, f"federation status {failing[0]}")

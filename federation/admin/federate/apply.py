@@ -7,19 +7,19 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.changes import Changes, Outcome
-from federation.admin.host.connection import Host, advice
+from federation.admin.host.changes import ChangeOutcome, ChangeReport
+from federation.admin.host.connection import Host, with_advice
 from federation.admin.host.parallel import in_parallel
-from federation.admin.types.crds import define
+from federation.admin.types.crds import apply_crds
 from federation.api.markers import FINALIZER
 from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY
 from federation.kube.errors import ApiError
 from federation.member.failures import describe
 from federation.objects import CRDS, NAMESPACES, SECRETS, Json, ResourceType
-from federation.plan.wrap.bundle import Entry
-from federation.plan.wrap.portable import at, label_of, type_of
-from federation.plan.wrap.registry import CRD, Kinds
+from federation.plan.wrap.bundle import BundleItem
+from federation.plan.wrap.portable import display_name, group_kind, map_at
+from federation.plan.wrap.registry import CRD, TypeRegistry
 from federation.plan.wrap.stored import left_out, update, without_nulls
 
 MANAGER = "federation-apply"
@@ -27,10 +27,10 @@ _ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
-class Step:
-    entry: Entry
-    resource: ResourceType
-    outcome: Outcome | Literal["exists"]
+class ApplyStep:
+    item: BundleItem
+    type: ResourceType
+    outcome: ChangeOutcome | Literal["exists"]
     """An object that exists is left as it is, however it differs."""
     live: Json | None = None
     result: Json | None = None
@@ -45,13 +45,13 @@ class Step:
         return self.outcome in ("created", "configured")
 
     @property
-    def label(self) -> str:
+    def display_name(self) -> str:
         """As kubectl names it."""
-        return f"{type_of(self.entry.body).lower()}/{self.entry.name}"
+        return f"{group_kind(self.item.body).lower()}/{self.item.name}"
 
 
 def _content(body: Json) -> Json:
-    authored = {name: at(body, "metadata", name) for name in ("labels", "annotations")}
+    authored = {name: map_at(body, "metadata", name) for name in ("labels", "annotations")}
     return body | {"metadata": authored, "status": None}
 
 
@@ -64,115 +64,117 @@ def _merge_patch(old: Json, new: Json) -> Json:
     return patch
 
 
-class Applier:
-    def __init__(self, host: Host, kinds: Kinds, overwrite: bool) -> None:
+class BundleApplier:
+    def __init__(self, host: Host, registry: TypeRegistry, overwrite: bool) -> None:
         """Without `overwrite`, an object that exists is left as it is."""
         self._client = host.client
-        self._kinds = kinds
+        self._registry = registry
         self._overwrite = overwrite
 
-    async def check(self, entries: Sequence[Entry]) -> list[Step]:
+    async def check(self, items: Sequence[BundleItem]) -> list[ApplyStep]:
         """Dry runs. Raises UserError at the first object that the host would refuse."""
-        crds = [entry for entry in entries if type_of(entry.body) == CRD]
-        rest = [entry for entry in entries if type_of(entry.body) != CRD]
-        coming = {e.name for e in entries if type_of(e.body) in (CRD, NAMESPACES.kind)}
+        crds = [item for item in items if group_kind(item.body) == CRD]
+        rest = [item for item in items if group_kind(item.body) != CRD]
+        coming = {e.name for e in items if group_kind(e.body) in (CRD, NAMESPACES.kind)}
         checked = await self._define(crds, dry_run=True)
-        return checked + await in_parallel(lambda entry: self._check(entry, coming), rest)
+        return checked + await in_parallel(lambda item: self._check(item, coming), rest)
 
-    async def write(self, steps: Sequence[Step]) -> AsyncIterator[Step]:
+    async def write(self, steps: Sequence[ApplyStep]) -> AsyncIterator[ApplyStep]:
         """Adds types and namespaces, checks what could not be checked before, and goes on."""
-        crds = [step.entry for step in steps if step.resource == CRDS]
-        namespaces = [step for step in steps if step.resource == NAMESPACES]
-        rest = [step for step in steps if step.resource not in (CRDS, NAMESPACES)]
+        crds = [step.item for step in steps if step.type == CRDS]
+        namespaces = [step for step in steps if step.type == NAMESPACES]
+        rest = [step for step in steps if step.type not in (CRDS, NAMESPACES)]
         for step in await self._define(crds, False) + await in_parallel(self._write, namespaces):
             yield step
-        await self.check([step.entry for step in rest if step.result is None])
-        for _, stage in groupby(rest, lambda step: step.entry.stage):
+        await self.check([step.item for step in rest if step.result is None])
+        for _, stage in groupby(rest, lambda step: step.item.stage):
             for step in await in_parallel(self._write, stage):
                 yield step
 
-    async def _define(self, crds: list[Entry], dry_run: bool) -> list[Step]:
+    async def _define(self, crds: list[BundleItem], dry_run: bool) -> list[ApplyStep]:
         if not crds:
             return []
-        changes = Changes(dry_run)
-        await define(self._client, [entry.body for entry in crds], changes)
+        changes = ChangeReport(dry_run)
+        await apply_crds(self._client, [item.body for item in crds], changes)
         outcomes = zip(crds, changes.outcomes.values(), strict=True)
-        return [Step(entry, CRDS, outcome) for entry, outcome in outcomes]
+        return [ApplyStep(item, CRDS, outcome) for item, outcome in outcomes]
 
-    async def _check(self, entry: Entry, coming: set[str]) -> Step:
-        resource = self._kinds.resource_of(entry.body)
-        if resource is None:
+    async def _check(self, item: BundleItem, coming: set[str]) -> ApplyStep:
+        type_ = self._registry.type_of(item.body)
+        if type_ is None:
             problem = "the host does not serve this type; run `federation enable` for its target"
-            raise _refusal(entry, problem)
-        live = await self._client.read(resource, (entry.namespace, entry.name), Json)
+            raise _refusal(item, problem)
+        live = await self._client.read(type_, (item.namespace, item.name), Json)
         if live and live["metadata"].get("deletionTimestamp"):
-            rescue = f"; to save its copies, first run `federation keep -n {entry.namespace}`"
-            has_copies = entry.namespace and FINALIZER in at(live, "metadata").get("finalizers", ())
-            advice = "it is being deleted; wait until it has gone, then try again"
-            raise _refusal(entry, advice + rescue if has_copies else advice)
-        if live and (entry.implied or not self._overwrite):
-            return Step(entry, resource, "exists", live, live)
-        given, federated = entry.body, self._kinds.is_federated(type_of(entry.body))
+            rescue = f"; to save its copies, first run `federation keep -n {item.namespace}`"
+            has_copies = item.namespace and FINALIZER in map_at(live, "metadata").get(
+                "finalizers", ()
+            )
+            with_advice = "it is being deleted; wait until it has gone, then try again"
+            raise _refusal(item, with_advice + rescue if has_copies else with_advice)
+        if live and (item.implied or not self._overwrite):
+            return ApplyStep(item, type_, "exists", live, live)
+        given, federated = item.body, self._registry.is_federated(group_kind(item.body))
         if federated:
-            entry = replace(entry, body=without_nulls(given))
+            item = replace(item, body=without_nulls(given))
         try:
-            result = await self._apply(entry, resource, {}, dryRun="All")
+            result = await self._apply(item, type_, {}, dryRun="All")
         except ApiError as error:
             if error.missing_namespace:
-                if entry.namespace not in coming:
-                    problem = f"the host has no namespace {entry.namespace}; create it"
-                    raise _refusal(entry, problem) from None
-            elif not (error.missing_type and resource.name in coming):
-                raise _refusal(entry, _explain(error, resource)) from None
-            return Step(entry, resource, "created")
+                if item.namespace not in coming:
+                    problem = f"the host has no namespace {item.namespace}; create it"
+                    raise _refusal(item, problem) from None
+            elif not (error.missing_type and type_.name in coming):
+                raise _refusal(item, _explain(error, type_)) from None
+            return ApplyStep(item, type_, "created")
         if live is None:
-            return Step(entry, resource, "created", None, result)
-        step = Step(entry, resource, "configured", live, result)
+            return ApplyStep(item, type_, "created", None, result)
+        step = ApplyStep(item, type_, "configured", live, result)
         if federated:
             made = update(given, live, result)
-            entry, kept = replace(entry, body=made.body), left_out(given, live)
-            step = replace(step, entry=entry, result=made.result, shared=made.shared, kept=kept)
+            item, kept = replace(item, body=made.body), left_out(given, live)
+            step = replace(step, item=item, result=made.result, shared=made.shared, kept=kept)
         same = _content(live) == _content(step.result or {})
         return replace(step, outcome="unchanged") if same else step
 
-    async def _write(self, step: Step) -> Step:
+    async def _write(self, step: ApplyStep) -> ApplyStep:
         """Writes only over what was checked, since the user agreed to that change and no other."""
         if not step.changes:
             return step
-        entry, resource, live = step.entry, step.resource, step.live
+        item, type_, live = step.item, step.type, step.live
         for _ in range(_ATTEMPTS):
             try:
                 await self._send(step, live)
                 return step
             except ApiError as error:
                 if error.code != 409:
-                    raise _refusal(entry, _explain(error, resource)) from None
-            live = await self._client.read(resource, (entry.namespace, entry.name), Json)
-            if live and entry.implied:
+                    raise _refusal(item, _explain(error, type_)) from None
+            live = await self._client.read(type_, (item.namespace, item.name), Json)
+            if live and item.implied:
                 return replace(step, outcome="exists")
             # A write of the status alone is no reason to stop.
             if not (live and step.live and _content(live) == _content(step.live)):
                 break
-        raise _refusal(entry, "someone changed it after it was checked; run the command again")
+        raise _refusal(item, "someone changed it after it was checked; run the command again")
 
-    async def _send(self, step: Step, live: Json | None) -> None:
-        entry, resource = step.entry, step.resource
+    async def _send(self, step: ApplyStep, live: Json | None) -> None:
+        item, type_ = step.item, step.type
         version = {"resourceVersion": live["metadata"]["resourceVersion"]} if live else CREATE_ONLY
         if step.shared:
             patch = _merge_patch(_content(step.live or {}), _content(step.result or {}))
-            patch["metadata"] = at(patch, "metadata") | version
-            key = entry.namespace, entry.name
-            await self._client.patch(resource, key, patch, params={"fieldManager": MANAGER})
+            patch["metadata"] = map_at(patch, "metadata") | version
+            key = item.namespace, item.name
+            await self._client.patch(type_, key, patch, params={"fieldManager": MANAGER})
         else:
             # With a uid, an apply cannot bring back an object that was deleted meanwhile.
             uid = {"uid": live["metadata"]["uid"]} if live else {}
-            await self._apply(entry, resource, version | uid)
+            await self._apply(item, type_, version | uid)
 
     async def _apply(
-        self, entry: Entry, type_: ResourceType, preconditions: Json, **params: str
+        self, item: BundleItem, type_: ResourceType, preconditions: Json, **params: str
     ) -> Json:
-        key = entry.namespace, entry.name
-        body = entry.body | {"metadata": entry.body["metadata"] | preconditions}
+        key = item.namespace, item.name
+        body = item.body | {"metadata": item.body["metadata"] | preconditions}
         raw = await self._client.apply(type_, key, body, MANAGER, True, params)
         return msgspec.json.decode(raw, type=Json)
 
@@ -180,8 +182,8 @@ class Applier:
 def _explain(error: ApiError, type_: ResourceType) -> str:
     """A server's words about a Secret may quote it."""
     secret = type_.kind.endswith("Secret") and error.code not in (401, 404)
-    return describe(error, SECRETS) if secret else advice(error)
+    return describe(error, SECRETS) if secret else with_advice(error)
 
 
-def _refusal(entry: Entry, problem: str) -> UserError:
-    return UserError(": ".join(filter(None, (entry.where, label_of(entry.body), problem))))
+def _refusal(item: BundleItem, problem: str) -> UserError:
+    return UserError(": ".join(filter(None, (item.where, display_name(item.body), problem))))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 
-from federation.admin.host.connection import Host, joined_as
-from federation.admin.host.resource_cache import Feed, Found
-from federation.admin.host.selection import Selection, federated_types, select
+from federation.admin.host.connection import Host, cluster_named
+from federation.admin.host.resource_cache import ResourceCache, TypedResource
+from federation.admin.host.selection import ResourceSelection, federated_types, select
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
@@ -25,36 +25,37 @@ from federation.plan.placement.explain import Explanation, explain
 from federation.plan.placement.selection import Clusters
 
 
-class Scene:
-    def __init__(self, host: Host, selections: Sequence[Selection]) -> None:
+class HostCache:
+    def __init__(self, host: Host, selections: Sequence[ResourceSelection]) -> None:
         self.host = host
-        self.feed = Feed(host, selections)
+        self.feed = ResourceCache(host, selections)
         system = host.system_namespace
         self._clusters = self.feed.add(Query(CLUSTERS, system), Cluster, optional=True)
         self._configs = self.feed.add(Query(CONFIGS, system), Config, optional=True)
         self._leases = self.feed.add(Query(LEASES, system), Lock, optional=True)
-        self._homes = {selection.namespace for selection in selections}
+        self._scopes = {selection.namespace for selection in selections}
         self._namespaces: list[Informer[Federated]] = []
         self._preferences: list[Informer[Preference]] = []
 
     @classmethod
-    async def whole(cls, host: Host) -> "Scene":
+    async def whole(cls, host: Host) -> "HostCache":
         """All that this control plane manages."""
-        scene = cls(host, await select(host, (), all_namespaces=True))
-        await scene.prepare_to_plan()
-        return scene
+        cache = cls(host, await select(host, (), all_namespaces=True))
+        await cache.prepare_to_plan()
+        return cache
 
     async def prepare_to_plan(self) -> None:
         """Adds the rest of what `moment` needs. Call it before the feed starts."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
-            self.feed.add(Query(config.federated, home), Federated, True)
+            self.feed.add(Query(config.federated, namespace), Federated, True)
             for config in configs
             if is_namespace(config.target)
-            for home in self._homes
+            for namespace in self._scopes
         ]
         self._preferences = [
-            self.feed.add(Query(PREFERENCES, home), Preference, True) for home in self._homes
+            self.feed.add(Query(PREFERENCES, namespace), Preference, True)
+            for namespace in self._scopes
         ]
 
     @property
@@ -67,7 +68,7 @@ class Scene:
     def unmanaged(self) -> bool:
         """Whether it looks into a namespace that this control plane ignores."""
         only = self.settings.only_namespace
-        return bool(only and self._homes - {only})
+        return bool(only and self._scopes - {only})
 
     @property
     def members(self) -> dict[str, Cluster] | None:
@@ -80,7 +81,7 @@ class Scene:
         members = self.members
         if members is None or not self.plannable:
             raise UserError("you may not read the control plane; use an administrator's context")
-        return joined_as(name, members)
+        return cluster_named(name, members)
 
     def update(self, cluster: Cluster) -> None:
         """Takes in our own write, ahead of the watch."""
@@ -100,18 +101,18 @@ class Scene:
         )
         return [lock for lock in ours if seconds_left(lock.spec) > 0]
 
-    def sites(self) -> Clusters:
+    def cluster_infos(self) -> Clusters:
         return as_reported((self.members or {}).values())
 
-    def moment(self) -> HostSnapshot:
+    def snapshot(self) -> HostSnapshot:
         clusters = (self.members or {}).values()
         namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
         return HostSnapshot.of(self.settings, clusters, namespaces, preferences)
 
-    def verdicts(self, found: Found) -> dict[str, Explanation]:
+    def explanations(self, typed: TypedResource) -> dict[str, Explanation]:
         """Why each member is or is not selected. Empty where that cannot be told."""
-        situation = self.moment().input_for(found.config, found.resource)
-        return explain(found.resource, situation) if self.plannable and not self.unmanaged else {}
+        inputs = self.snapshot().input_for(typed.config, typed.resource)
+        return explain(typed.resource, inputs) if self.plannable and not self.unmanaged else {}
 
 
 def is_paused(cluster: Cluster) -> bool:
@@ -122,7 +123,7 @@ def is_drained(cluster: Cluster) -> bool:
     return cluster.metadata.annotations.get(markers.DRAIN) == "true"
 
 
-def ailment(cluster: Cluster) -> str:
+def not_ready_reason(cluster: Cluster) -> str:
     """Why the controller does not count it as ready."""
     for condition in cluster.status.conditions:
         return ": ".join(filter(None, [condition.reason, condition.message]))

@@ -5,27 +5,27 @@ from typing import Literal
 
 from federation.objects import ResourceType
 
-Outcome = Literal["created", "configured", "unchanged", "deleted"]
+ChangeOutcome = Literal["created", "configured", "unchanged", "deleted"]
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class Blocker:
     """Something that the user must clear away first."""
 
-    finding: str
+    problem: str
     remedy: str
     """A command to paste, or else a sentence."""
 
 
 @dataclass
-class Changes:
+class ChangeReport:
     dry_run: bool = False
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    outcomes: dict[str, ChangeOutcome] = field(default_factory=dict)
     """By `kind.group/name`, as kubectl prints it."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    obstacles: list[Obstacle] = field(default_factory=list)
+    blockers: list[Blocker] = field(default_factory=list)
 
-    def add(self, type_: ResourceType, name: str, outcome: Outcome) -> None:
+    def add(self, type_: ResourceType, name: str, outcome: ChangeOutcome) -> None:
         kind = f"{type_.kind.lower()}.{type_.group}".rstrip(".")
         self.outcomes[f"{kind}/{name}"] = outcome

@@ -86,10 +86,12 @@ def on_host(
             raise error from None  # Outside a group, typer ends quietly on it.
         if not isinstance(error, UserError):
             raise
-        raise UserError(advice(error) if isinstance(error, KubeError) else str(error)) from None
+        raise UserError(
+            with_advice(error) if isinstance(error, KubeError) else str(error)
+        ) from None
 
 
-def advice(error: KubeError) -> str:
+def with_advice(error: KubeError) -> str:
     match error:
         case Unreachable():
             return f"{error}; check that the cluster is up and that the context is the right one"
@@ -102,7 +104,7 @@ def advice(error: KubeError) -> str:
     return str(error)
 
 
-def joined_as(name: str, clusters: Mapping[str, Cluster]) -> Cluster:
+def cluster_named(name: str, clusters: Mapping[str, Cluster]) -> Cluster:
     if name not in clusters:
         choices = ", ".join(clusters) or "none"
         raise UserError(f"no member is called {name!r}; the joined members are: {choices}")

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from federation.admin.host.connection import Host
-from federation.admin.host.selection import Selection
+from federation.admin.host.selection import ResourceSelection
 from federation.api.federated import Condition, Federated, MemberStatus, Reason, Status
 from federation.api.typeconfig import TypeConfig
 from federation.kube.errors import ApiError, KubeError
@@ -36,7 +36,7 @@ _SHORTEST_PAUSE = 0.05
 
 
 @dataclass(frozen=True)
-class Found:
+class TypedResource:
     """A federated resource, with its type."""
 
     config: TypeConfig
@@ -69,41 +69,47 @@ class Found:
     @property
     def problem(self) -> Condition | None:
         """What is wrong with the resource as a whole."""
-        found = self.status.condition(PROPAGATION)
-        return found if found and found.reason not in ("", Reason.CHECK_CLUSTERS) else None
+        condition = self.status.condition(PROPAGATION)
+        return (
+            condition if condition and condition.reason not in ("", Reason.CHECK_CLUSTERS) else None
+        )
 
-    def decide(self, moment: HostSnapshot) -> Decision:
-        return decide(self.resource, moment.input_for(self.config, self.resource))
+    def decide(self, snapshot: HostSnapshot) -> Decision:
+        return decide(self.resource, snapshot.input_for(self.config, self.resource))
 
     def entry(self, member: str) -> MemberStatus | None:
         return next((entry for entry in self.status.clusters if entry.name == member), None)
 
 
-class Feed:
-    def __init__(self, host: Host, selections: Sequence[Selection]) -> None:
+class ResourceCache:
+    def __init__(self, host: Host, selections: Sequence[ResourceSelection]) -> None:
         self._host = host
         self._sources: list[tuple[Informer[Any], Query, bool]] = []
-        self._news = asyncio.Event()
-        self._looked = time.monotonic()
+        self._changed = asyncio.Event()
+        self._last_read = time.monotonic()
         self._selected = [(each, self.add(each.query, Federated)) for each in selections]
 
     def add(self, query: Query, as_: type[T], optional: bool = False) -> Informer[T]:
         """One more collection. An optional one stays empty for a user who may not read it."""
         informer = Informer(
-            msgspec.json.Decoder(as_).decode, lambda _old, _new: self._news.set(), self._news.set
+            msgspec.json.Decoder(as_).decode,
+            lambda _old, _new: self._changed.set(),
+            self._changed.set,
         )
         self._sources.append((informer, query, optional))
         return informer
 
-    def resources(self) -> list[Found]:
+    def resources(self) -> list[TypedResource]:
         """By namespace, kind and name. Raises UserError if one that was named is not there."""
-        found: dict[str, Found] = {}
+        by_uid: dict[str, TypedResource] = {}
         for selection, informer in self._selected:
             if selection.name and not any(informer):
                 raise selection.missing
-            found |= {each.metadata.uid: Found(selection.config, each) for each in informer}
+            by_uid |= {
+                each.metadata.uid: TypedResource(selection.config, each) for each in informer
+            }
         return sorted(
-            found.values(), key=lambda each: (each.resource.metadata.namespace, each.name)
+            by_uid.values(), key=lambda each: (each.resource.metadata.namespace, each.name)
         )
 
     @property
@@ -124,7 +130,7 @@ class Feed:
                 informer.fail(error)
 
         await asyncio.gather(*(load_one(informer, query) for informer, query, _ in self._sources))
-        self._check(patient=False)
+        self._check(tolerate_outage=False)
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
@@ -133,9 +139,9 @@ class Feed:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(i.run(client, query)) for i, query, _ in self._sources]
             while not all(informer.answered for informer, _, _ in self._sources):
-                await wait_for(self._news, None)
-            self._check(patient=False)
-            self._looked = time.monotonic()
+                await wait_for(self._changed, None)
+            self._check(tolerate_outage=False)
+            self._last_read = time.monotonic()
             try:
                 yield
             finally:
@@ -145,19 +151,19 @@ class Feed:
     async def changed(self, timeout: float | None = None) -> None:
         """Returns after a change, or after the timeout. A burst of changes counts as one."""
         # The caller walks every resource each time, so it gets at most half of our time.
-        await asyncio.sleep(max(time.monotonic() - self._looked, _SHORTEST_PAUSE))
-        await wait_for(self._news, timeout)
-        self._check(patient=True)
-        self._looked = time.monotonic()
+        await asyncio.sleep(max(time.monotonic() - self._last_read, _SHORTEST_PAUSE))
+        await wait_for(self._changed, timeout)
+        self._check(tolerate_outage=True)
+        self._last_read = time.monotonic()
 
-    def _check(self, patient: bool) -> None:
+    def _check(self, tolerate_outage: bool) -> None:
         for informer, _, optional in self._sources:
             error = informer.error
             code = error.code if isinstance(error, ApiError) else 0
             # A type without its CRD has no resources.
             if error is None or code == 404 or (optional and code == 403):
                 continue
-            if _is_refusal(error) or not patient:
+            if _is_refusal(error) or not tolerate_outage:
                 raise error
 
 

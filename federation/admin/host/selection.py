@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from federation.admin.host.connection import Host
-from federation.admin.host.type_lookup import NotFound, find_type_config
+from federation.admin.host.type_lookup import TypeNotFound, find_type_config
 from federation.api.crds.federated import CATEGORY
 from federation.api.federated import Federated
 from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig, TypeRef, type_config_for
@@ -19,7 +19,7 @@ from federation.plan.names import is_namespace
 
 
 @dataclass(frozen=True)
-class Selection:
+class ResourceSelection:
     """One resource by name, or those of a type. An empty namespace stands for all."""
 
     config: TypeConfig
@@ -36,9 +36,9 @@ class Selection:
 
     @property
     def missing(self) -> UserError:
-        resource = self.config.federated
-        place = f" in namespace {self.namespace}" if resource.namespaced else ""
-        return UserError(f"there is no {resource.kind} {self.name!r}{place}; check the name and -n")
+        type_ = self.config.federated
+        place = f" in namespace {self.namespace}" if type_.namespaced else ""
+        return UserError(f"there is no {type_.kind} {self.name!r}{place}; check the name and -n")
 
 
 def by_name(name: str) -> str:
@@ -46,7 +46,7 @@ def by_name(name: str) -> str:
     return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
-def split(words: Sequence[str]) -> list[tuple[str, str]]:
+def split_names(words: Sequence[str]) -> list[tuple[str, str]]:
     """Types and names, from `KIND/NAME...` or `KIND[,KIND] [NAME...]`, as kubectl takes them."""
     if words and not any("/" in word for word in words):
         pairs = [(kind, name) for kind in words[0].split(",") for name in words[1:] or [""]]
@@ -65,41 +65,45 @@ async def select(
     namespace: str | None = None,
     all_namespaces: bool = False,
     labels: str = "",
-) -> list[Selection]:
+) -> list[ResourceSelection]:
     """Without words, every type that lives in the namespace; cluster-scoped ones too with -A."""
-    pairs = split(words)
+    pairs = split_names(words)
     if any(name for _, name in pairs) and (all_namespaces or labels):
         raise UserError("a name picks one resource; drop the name, or drop -A and -l")
-    within = await _managed(host) if all_namespaces else namespace or host.context.namespace
+    within = (
+        await _managed_namespace(host) if all_namespaces else namespace or host.context.namespace
+    )
     configs, discovery = await federated_types(host)
     if not pairs:
         return [
-            Selection(config, within, "", labels)
+            ResourceSelection(config, within, "", labels)
             for config in configs
             if not within or config.federated.namespaced
         ]
     selections = []
     for kind, name in pairs:
         config = _config_for(kind, configs, discovery)
-        at_home = name and not namespace and is_namespace(config.target)
-        selections.append(Selection(config, name if at_home else within, name, labels))
+        own_namespace = name and not namespace and is_namespace(config.target)
+        selections.append(
+            ResourceSelection(config, name if own_namespace else within, name, labels)
+        )
     return selections
 
 
-async def select_one(host: Host, type_: str, name: str, namespace: str | None) -> Selection:
-    selection, *others = await select(host, [type_, name], namespace)
+async def select_one(host: Host, kind: str, name: str, namespace: str | None) -> ResourceSelection:
+    selection, *others = await select(host, [kind, name], namespace)
     if others:
         raise UserError("name one resource, such as fdeploy/web")
     return selection
 
 
 async def locate(
-    host: Host, type_: str, name: str, namespace: str | None
+    host: Host, kind: str, name: str, namespace: str | None
 ) -> tuple[ResourceType, Federated]:
-    selection = await select_one(host, type_, name, namespace)
-    resource = selection.query.type
-    if found := await host.client.read(resource, (selection.namespace, name), Federated):
-        return resource, found
+    selection = await select_one(host, kind, name, namespace)
+    type_ = selection.query.type
+    if resource := await host.client.read(type_, (selection.namespace, name), Federated):
+        return type_, resource
     raise selection.missing
 
 
@@ -113,7 +117,7 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
     for name, served in discovery.types.items():
         federated = CATEGORY in served.categories or served.type.group == FEDERATED_GROUP
         if federated and name not in configs:
-            configs[name] = _stand_in(served.type, enabled=stored is None)
+            configs[name] = _inferred_config(served.type, enabled=stored is None)
     return sorted(configs.values(), key=lambda config: config.spec.target_type.kind), discovery
 
 
@@ -121,11 +125,11 @@ def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> T
     """What a disabled type has left does not take its name from one that is enabled."""
     try:
         return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
-    except NotFound:
+    except TypeNotFound:
         return find_type_config(kind, configs, discovery)
 
 
-async def _managed(host: Host) -> str:
+async def _managed_namespace(host: Host) -> str:
     """The one namespace that the control plane manages, if so. The others may be a neighbour's."""
     try:
         return (await host.settings()).only_namespace
@@ -144,7 +148,7 @@ async def _type_configs(host: Host) -> list[TypeConfig] | None:
         raise
 
 
-def _stand_in(federated: ResourceType, enabled: bool) -> TypeConfig:
+def _inferred_config(federated: ResourceType, enabled: bool) -> TypeConfig:
     """The target's group is not known."""
     plural = federated.plural.removeprefix("federated")
     kind = federated.kind.removeprefix("Federated")

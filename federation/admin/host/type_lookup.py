@@ -15,7 +15,7 @@ from federation.kube.discovery import Discovery, ServedType
 from federation.objects import ResourceType
 
 
-class NotFound(UserError):
+class TypeNotFound(UserError):
     """No type goes by the name."""
 
 
@@ -31,7 +31,7 @@ def find_type(name: str, discovery: Discovery) -> ServedType:
         if (group := name.lower().partition(".")[2]) in discovery.broken:
             raise UserError(f"the API server for {group} does not answer; check that APIService")
         hint = _suggestion(name, discovery.types) or "check the name, or install its CRD"
-        raise NotFound(f"type {name!r} not found; {hint}")
+        raise TypeNotFound(f"type {name!r} not found; {hint}")
     return _only(name, found)
 
 
@@ -73,13 +73,13 @@ def find_type_config(
         own = served.short_names if served else short_names.get(target.name, ())
         shorts = [f"f{short}" for short in own]
         shorts += known.short_names if known else []
-        for resource, names in (federated, shorts), (target, [s.removeprefix("f") for s in shorts]):
-            types.append(ServedType(resource, [resource.version], "", names, [], []))
-            owners[resource.name] = config
+        for type_, names in (federated, shorts), (target, [s.removeprefix("f") for s in shorts]):
+            types.append(ServedType(type_, [type_.version], "", names, [], []))
+            owners[type_.name] = config
     found = _best(name, types)
     if not found:
         hint = _suggestion(name, [config.metadata.name for config in configs])
-        raise NotFound(
+        raise TypeNotFound(
             f"type {name!r} is not enabled; {hint or 'see `kubectl get federatedtypeconfigs -A`'}"
         )
     return owners[_only(name, found).type.name]
@@ -90,16 +90,16 @@ def _best(name: str, types: Iterable[ServedType]) -> list[ServedType]:
     word, dot, qualifier = name.lower().partition(".")
     by_rank: dict[tuple[bool, bool], list[ServedType]] = {}
     for served in types:
-        resource = served.type
-        full = word in (resource.plural, resource.kind.lower(), served.singular)
+        type_ = served.type
+        full = word in (type_.plural, type_.kind.lower(), served.singular)
         if not word or not (full or word in served.short_names):
             continue
-        if dot and qualifier != resource.group:
+        if dot and qualifier != type_.group:
             version, _, group = qualifier.partition(".")
-            if group != resource.group or version not in served.versions:
+            if group != type_.group or version not in served.versions:
                 continue
-            served = replace(served, type=resource.at(version))
-        by_rank.setdefault((full, not resource.group), []).append(served)
+            served = replace(served, type=type_.at(version))
+        by_rank.setdefault((full, not type_.group), []).append(served)
     return by_rank[max(by_rank)] if by_rank else []
 
 

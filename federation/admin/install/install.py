@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from federation.admin.host import type_lookup
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
-from federation.admin.install.kubefed import refuse_beside_kubefed
+from federation.admin.install.kubefed import require_no_kubefed
 from federation.admin.install.orphan_policy import ensure_orphan_policy
-from federation.admin.types.crds import define, is_ours, read_crd
-from federation.admin.types.directives import Choices, Definition, Directive, resolve
+from federation.admin.types.crds import apply_crds, is_ours, read_crd
+from federation.admin.types.directives import Directive, DirectiveSpec, TypeDefinition, resolve
 from federation.admin.types.disabled import disabled_types, remember_disabled
 from federation.admin.types.enable import (
     check_compatible,
@@ -31,7 +31,7 @@ _SHORT_NAMES = {target.name: names for target, names in DEFAULT_TYPES.items()}
 
 
 @dataclass(frozen=True)
-class Options:
+class InstallOptions:
     scope: Scope | None = None
     identity: str | None = None
     types: Sequence[str] = ()
@@ -39,12 +39,12 @@ class Options:
     plugins: Collection[str] = ()
 
 
-async def install(host: Host, options: Options, changes: Changes) -> None:
+async def install(host: Host, options: InstallOptions, changes: ChangeReport) -> None:
     """Everything that can refuse does so before the first write."""
     client, namespace = host.client, host.system_namespace
     others = await control_planes(host)
     settings = others.pop(namespace, None)
-    await refuse_beside_kubefed(client, {namespace, *others}, changes)
+    await require_no_kubefed(client, {namespace, *others}, changes)
     scope = _scope(options, settings, others, changes)
     live = {c.metadata.name: c for c in await host.listed(TYPE_CONFIGS, TypeConfig, namespace)}
     kept = {name: c for name, c in live.items() if not c.metadata.deletion_timestamp}
@@ -56,17 +56,17 @@ async def install(host: Host, options: Options, changes: Changes) -> None:
         wanted = _default_types(host, scope, disabled_types(settings) | inherited, kept, changes)
     # One that `helm uninstall` deleted, and KubeFed's finalizer holds, comes back as it was.
     new = [
-        Definition(live.get(config.metadata.name, config), short_names)
+        TypeDefinition(live.get(config.metadata.name, config), short_names)
         for config, short_names in wanted
         if config.metadata.name not in kept
     ]
     check_compatible([definition.config for definition in new], kept, scope == "Namespaced")
-    upgraded = [Definition(config, _SHORT_NAMES.get(name, ())) for name, config in kept.items()]
+    upgraded = [TypeDefinition(config, _SHORT_NAMES.get(name, ())) for name, config in kept.items()]
     if settings and inherited and not changes.dry_run:
         await remember_disabled(host, inherited)  # Before the upgrade hides that KubeFed was here.
 
     crds = {crd["metadata"]["name"]: crd for crd in (each.crd() for each in [*upgraded, *new])}
-    await define(client, [*core_crds(), *crds.values()], changes)
+    await apply_crds(client, [*core_crds(), *crds.values()], changes)
     await ensure_orphan_policy(client, changes)
     await _ensure_namespace(host, changes)
     await _ensure_settings(host, settings, scope, options.identity, changes)
@@ -100,7 +100,10 @@ async def _disabled_under_kubefed(host: Host, configs: dict[str, TypeConfig]) ->
 
 
 def _scope(
-    options: Options, settings: Config | None, others: dict[str, Config], changes: Changes
+    options: InstallOptions,
+    settings: Config | None,
+    others: dict[str, Config],
+    changes: ChangeReport,
 ) -> Scope:
     if settings:
         if options.scope not in (None, settings.spec.scope):
@@ -125,8 +128,8 @@ def _scope(
 
 
 def _default_types(
-    host: Host, scope: Scope, disabled: set[str], enabled: Collection[str], changes: Changes
-) -> list[Definition]:
+    host: Host, scope: Scope, disabled: set[str], enabled: Collection[str], changes: ChangeReport
+) -> list[TypeDefinition]:
     for name in sorted(disabled.difference(enabled)):
         changes.notes.append(f"{name} stays disabled; `federation enable {name}` brings it back")
     return [
@@ -137,29 +140,31 @@ def _default_types(
     ]
 
 
-def _defaults(host: Host) -> list[Definition]:
+def _defaults(host: Host) -> list[TypeDefinition]:
     return [
-        Definition(type_config_for(target, host.system_namespace), short_names)
+        TypeDefinition(type_config_for(target, host.system_namespace), short_names)
         for target, short_names in DEFAULT_TYPES.items()
     ]
 
 
-async def _named_types(host: Host, options: Options, changes: Changes) -> list[Definition]:
+async def _named_types(
+    host: Host, options: InstallOptions, changes: ChangeReport
+) -> list[TypeDefinition]:
     """Members are asked only about a type that is neither a default nor enabled."""
     enabled = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
     known = {each.config.metadata.name: each for each in _defaults(host)}
-    known |= {c.metadata.name: Definition(c) for c in enabled if c.metadata.name not in known}
+    known |= {c.metadata.name: TypeDefinition(c) for c in enabled if c.metadata.name not in known}
     found, unknown = [], []
     for name in options.types:
         try:
             config = type_lookup.find_type_config(name, [each.config for each in known.values()])
             found.append(known[config.metadata.name])
-        except type_lookup.NotFound:
-            unknown.append(Directive(name, Choices()))
+        except type_lookup.TypeNotFound:
+            unknown.append(Directive(name, DirectiveSpec()))
     return found + (await resolve(host, unknown, changes, options.plugins) if unknown else [])
 
 
-async def _ensure_namespace(host: Host, changes: Changes) -> None:
+async def _ensure_namespace(host: Host, changes: ChangeReport) -> None:
     name = host.system_namespace
     if await host.client.get(NAMESPACES, ("", name)):
         changes.add(NAMESPACES, name, "unchanged")
@@ -169,7 +174,7 @@ async def _ensure_namespace(host: Host, changes: Changes) -> None:
 
 
 async def _ensure_settings(
-    host: Host, live: Config | None, scope: Scope, identity: str | None, changes: Changes
+    host: Host, live: Config | None, scope: Scope, identity: str | None, changes: ChangeReport
 ) -> None:
     if live is None:
         body = {
@@ -190,7 +195,7 @@ async def _ensure_settings(
         )
 
 
-def _warn(settings: Config | None, deleted_types: set[str], changes: Changes) -> None:
+def _warn(settings: Config | None, deleted_types: set[str], changes: ChangeReport) -> None:
     for name in sorted(deleted_types):
         changes.warnings.append(
             f"the type config {name} has been deleted; to keep it, run `federation enable {name}`"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import field
 
 from federation.admin.host.cache import seconds_left
-from federation.admin.host.changes import Changes, Obstacle
+from federation.admin.host.changes import Blocker, ChangeReport
 from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client
@@ -38,58 +38,58 @@ class _Webhooks(Object):
     webhooks: list[_Webhook] = []
 
 
-async def find_kubefed(client: Client, namespaces: Iterable[str]) -> list[Obstacle]:
+async def find_kubefed(client: Client, namespaces: Iterable[str]) -> list[Blocker]:
     """Every KubeFed on the host counts, since all control planes share the CRDs."""
-    obstacles = []
+    blockers = []
     for namespace in sorted(namespaces):
-        obstacles += await _deployments(client, namespace) or await _lock(client, namespace)
-    return obstacles + await _webhooks(client)
+        blockers += await _deployments(client, namespace) or await _lock(client, namespace)
+    return blockers + await _webhooks(client)
 
 
-async def refuse_beside_kubefed(client: Client, namespaces: set[str], changes: Changes) -> None:
-    changes.obstacles = await find_kubefed(client, namespaces)
-    if changes.obstacles:
+async def require_no_kubefed(client: Client, namespaces: set[str], changes: ChangeReport) -> None:
+    changes.blockers = await find_kubefed(client, namespaces)
+    if changes.blockers:
         raise UserError(
             "KubeFed is still active on this host, so nothing was changed; "
             "take the steps above, then run this again"
         )
 
 
-async def _deployments(client: Client, namespace: str) -> list[Obstacle]:
+async def _deployments(client: Client, namespace: str) -> list[Blocker]:
     found = await client.list_all(_DEPLOYMENTS, _Deployment, namespace, _CONTROLLER_SELECTOR)
     if named := await client.read(_DEPLOYMENTS, (namespace, KUBEFED_LOCK_NAME), _Deployment):
         found.append(named)
-    obstacles = []
+    blockers = []
     for (_, name), deployment in {each.key: each for each in found}.items():
         if deployment.spec.replicas:
             remedy = f"kubectl -n {namespace} scale deployment {name} --replicas=0"
-            obstacles.append(Obstacle(f"The Deployment {name} runs KubeFed.", remedy))
+            blockers.append(Blocker(f"The Deployment {name} runs KubeFed.", remedy))
         elif deployment.status.replicas:
             remedy = f"Wait until `kubectl -n {namespace} get pods` no longer shows them."
-            obstacles.append(Obstacle(f"The Deployment {name} still has pods.", remedy))
-    return obstacles
+            blockers.append(Blocker(f"The Deployment {name} still has pods.", remedy))
+    return blockers
 
 
-async def _lock(client: Client, namespace: str) -> list[Obstacle]:
+async def _lock(client: Client, namespace: str) -> list[Blocker]:
     """This trusts clocks. The controller, which is what keeps the two apart, does not."""
-    for resource in _LOCK_KINDS:
-        lock = await client.read(resource, (namespace, KUBEFED_LOCK_NAME), Lock)
-        claim = InAnnotation(resource).read(lock) if lock else Claim()
+    for type_ in _LOCK_KINDS:
+        lock = await client.read(type_, (namespace, KUBEFED_LOCK_NAME), Lock)
+        claim = InAnnotation(type_).read(lock) if lock else Claim()
         holder, left = claim.holder_identity, seconds_left(claim)
         if holder and not holder.startswith(HOLDER_PREFIX) and left > 0:
-            finding = f"KubeFed ({holder}) holds the leader lock {namespace}/{KUBEFED_LOCK_NAME}."
+            problem = f"KubeFed ({holder}) holds the leader lock {namespace}/{KUBEFED_LOCK_NAME}."
             remedy = f"Stop it. If you just have, the lock runs out in {left} s."
-            return [Obstacle(finding, remedy)]
+            return [Blocker(problem, remedy)]
     return []
 
 
-async def _webhooks(client: Client) -> list[Obstacle]:
+async def _webhooks(client: Client) -> list[Blocker]:
     return [
-        Obstacle(
-            f"The {resource.kind} {each.metadata.name} sends writes to KubeFed.",
-            f"kubectl delete {resource.kind.lower()} {each.metadata.name}",
+        Blocker(
+            f"The {type_.kind} {each.metadata.name} sends writes to KubeFed.",
+            f"kubectl delete {type_.kind.lower()} {each.metadata.name}",
         )
-        for resource in _WEBHOOK_KINDS
-        for each in await client.list_all(resource, _Webhooks)
+        for type_ in _WEBHOOK_KINDS
+        for each in await client.list_all(type_, _Webhooks)
         if any(webhook.name.endswith(".core.kubefed.io") for webhook in each.webhooks)
     ]

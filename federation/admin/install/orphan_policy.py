@@ -3,7 +3,7 @@
 The garbage collector may erase every trace of that flag before a stopped controller sees it.
 """
 
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.api import markers
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
@@ -33,7 +33,7 @@ _ADVICE = (
 )
 
 
-async def ensure_orphan_policy(client: Client, changes: Changes) -> None:
+async def ensure_orphan_policy(client: Client, changes: ChangeReport) -> None:
     """Kubernetes has these from 1.30. Without one, the controller relies on what it can see."""
     # A federated type may be of any group. Our finalizer marks the resources that can have copies.
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "*"}
@@ -61,7 +61,7 @@ async def ensure_orphan_policy(client: Client, changes: Changes) -> None:
             raise
 
 
-async def _ensure(client: Client, type_: ResourceType, spec: Json, changes: Changes) -> None:
+async def _ensure(client: Client, type_: ResourceType, spec: Json, changes: ChangeReport) -> None:
     live = await client.read(type_, ("", NAME), Json)
     if live and live["spec"] | spec == live["spec"]:
         return changes.add(type_, NAME, "unchanged")

@@ -14,19 +14,19 @@ from federation.plan.copy.observed import Copy, LiveObject, is_ours, observe, re
 
 
 @dataclass
-class Released:
-    found: int = 0
+class ReleaseResult:
+    count: int = 0
     refused: set[str] = field(default_factory=set)
     """Types that the member did not let us list, or of which it kept us from releasing a copy."""
 
 
 async def release_all(
     member: Client, identity: str, targets: Collection[str], namespace: str, dry_run: bool
-) -> Released:
+) -> ReleaseResult:
     """With a `namespace`, nothing outside it is looked at. One refusal stops nothing else."""
     served = (await discover(member)).types
     selector = {"labelSelector": markers.MANAGED_SELECTOR}
-    result = Released()
+    result = ReleaseResult()
 
     async def release(type_: ResourceType, copy: Copy) -> None:
         try:
@@ -34,20 +34,18 @@ async def release_all(
         except ApiError:
             result.refused.add(type_.name)
 
-    for resource in (served[name].type for name in targets if name in served):
-        if namespace and not resource.namespaced:
+    for type_ in (served[name].type for name in targets if name in served):
+        if namespace and not type_.namespaced:
             continue
         try:
-            labelled = await member.list_all(
-                resource, LiveObject, namespace, selector, METADATA_LIST
-            )
+            labelled = await member.list_all(type_, LiveObject, namespace, selector, METADATA_LIST)
         except ApiError:
-            result.refused.add(resource.name)
+            result.refused.add(type_.name)
             continue
         copies = [copy for copy in map(observe, labelled) if is_ours(copy, identity)]
-        result.found += len(copies)
+        result.count += len(copies)
         if not dry_run:
-            await in_parallel(partial(release, resource), copies)
+            await in_parallel(partial(release, type_), copies)
     return result
 
 

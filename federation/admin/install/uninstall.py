@@ -9,16 +9,21 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
 from federation.admin.install import orphan_policy
 from federation.admin.install.install import control_planes
-from federation.admin.install.kubefed import refuse_beside_kubefed
-from federation.admin.install.release import Released, release_all
+from federation.admin.install.kubefed import require_no_kubefed
+from federation.admin.install.release import ReleaseResult, release_all
 from federation.admin.members import clients
-from federation.admin.members.join_record import account_for, has_own_secret, record_of, revocation
-from federation.admin.types.crds import is_federated, read_crd, resource_of
+from federation.admin.members.join_record import (
+    account_for,
+    has_own_secret,
+    record_of,
+    revoke_command,
+)
+from federation.admin.types.crds import is_federated, read_crd, type_of_crd
 from federation.admin.types.enable import drop_finalizer
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
@@ -37,11 +42,11 @@ _POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Preview:
+class UninstallPreview:
     host: str
     installed: bool
     resources: int
-    copies: clients.Answers[Released]
+    copies: clients.MemberResults[ReleaseResult]
     revocations: list[str]
     """A command for each member, whose account only its own administrator can delete."""
 
@@ -49,7 +54,7 @@ class Preview:
 @dataclass
 class Uninstall:
     host: Host
-    changes: Changes
+    changes: ChangeReport
     plugins: Collection[str]
     settings: Settings
     neighbours: dict[str, Config]
@@ -60,7 +65,7 @@ class Uninstall:
     """Each federated type, enabled or not, with the name of its target."""
 
     @classmethod
-    async def survey(cls, host: Host, changes: Changes, plugins: Collection[str]) -> "Uninstall":
+    async def load(cls, host: Host, changes: ChangeReport, plugins: Collection[str]) -> "Uninstall":
         client, namespace = host.client, host.system_namespace
         neighbours = await control_planes(host)
         own = neighbours.pop(namespace, None)
@@ -70,23 +75,23 @@ class Uninstall:
                 f"add --kubefed-namespace with one of {some_of(sorted(neighbours))}"
             )
         # KubeFed would take the deletion of a federated resource as an order to delete its copies.
-        await refuse_beside_kubefed(client, {namespace, *neighbours}, changes)
+        await require_no_kubefed(client, {namespace, *neighbours}, changes)
         configs = await host.listed(TYPE_CONFIGS, TypeConfig, namespace)
         clusters = await host.listed(CLUSTERS, Cluster, namespace)
         settings = host.settings_in(own)
         types = await _federated_types(host, configs)
         return cls(host, changes, plugins, settings, neighbours, configs, clusters, types)
 
-    async def preview(self) -> Preview:
+    async def preview(self) -> UninstallPreview:
         core = [await read_crd(self.host.client, name) for name in _core_names()]
-        count = sum([len(await self._resources(type)) for type in self.types])
+        count = sum([len(await self._resources(type_)) for type_ in self.types])
         records = {cluster.metadata.name: record_of(cluster) for cluster in self.clusters}
-        return Preview(
+        return UninstallPreview(
             self.host.context.name,
             any([*core, *self.types]),
             count,
             await self._release(records, dry_run=True),
-            [revocation(n, account_for(self.host, n, None, r)) for n, r in records.items()],
+            [revoke_command(n, account_for(self.host, n, None, r)) for n, r in records.items()],
         )
 
     async def run(self, reachable: Collection[str]) -> None:
@@ -94,8 +99,8 @@ class Uninstall:
         if not dry_run:
             await self._disable_propagation()
         first = await self._release(() if dry_run else reachable)
-        for type in self.types:
-            await self._remove_resources(type)
+        for type_ in self.types:
+            await self._remove_resources(type_)
         # A controller that had not yet heard may have stamped a copy again. Now it cannot.
         second = await self._release(first.values)
         for name, error in (first.errors | second.errors).items():
@@ -115,25 +120,25 @@ class Uninstall:
 
     async def _release(
         self, names: Collection[str], dry_run: bool = False
-    ) -> clients.Answers[Released]:
+    ) -> clients.MemberResults[ReleaseResult]:
         if not names:
-            return clients.Answers({}, {})
+            return clients.MemberResults({}, {})
         identity = await self.host.identity(self.settings)
         targets = {*self.types.values(), *(config.metadata.name for config in self.configs)}
 
-        async def release(member: clients.Member) -> Released:
+        async def release(member: clients.MemberClient) -> ReleaseResult:
             within = self.settings.only_namespace or member.only_namespace
             return await release_all(member.client, identity, targets, within, dry_run)
 
         async with clients.connect(self.host, names, self.plugins) as joined:
-            return await clients.ask(joined, release)
+            return await clients.query_members(joined, release)
 
-    async def _resources(self, type: ResourceType) -> list[Object]:
+    async def _resources(self, type_: ResourceType) -> list[Object]:
         within = self.settings.only_namespace if self.neighbours else ""
-        if within and not type.namespaced:
+        if within and not type_.namespaced:
             return []
         try:
-            found = await self.host.client.list_all(type, Object, within, accept=METADATA_LIST)
+            found = await self.host.client.list_all(type_, Object, within, accept=METADATA_LIST)
         except ApiError as error:
             if error.missing_type:
                 return []
@@ -144,21 +149,21 @@ class Uninstall:
         scopes = {namespace: other.spec.scope for namespace, other in self.neighbours.items()}
         return resource.metadata.namespace in scopes or "Cluster" in scopes.values()
 
-    async def _remove_resources(self, type: ResourceType) -> None:
+    async def _remove_resources(self, type_: ResourceType) -> None:
         async def remove(resource: Object) -> None:
-            if await self._orphan(type, resource) and self.neighbours:
-                await self.host.client.delete(type, resource.key)
+            if await self._orphan(type_, resource) and self.neighbours:
+                await self.host.client.delete(type_, resource.key)
 
         if not self.changes.dry_run:
-            await in_parallel(remove, await self._resources(type))
+            await in_parallel(remove, await self._resources(type_))
         if not self.neighbours:
-            await self._delete(CRDS, ("", type.name))
+            await self._delete(CRDS, ("", type_.name))
         if self.changes.dry_run:
             return
         # A running controller may have put its finalizer back in between.
         clock = asyncio.get_running_loop().time
         fewest, progressed = None, clock()
-        while left := await self._resources(type):
+        while left := await self._resources(type_):
             if fewest is None or len(left) < fewest:
                 fewest, progressed = len(left), clock()
             elif clock() - progressed > _STALL_SECONDS:
@@ -166,13 +171,13 @@ class Uninstall:
                     sorted({name for each in left for name in each.metadata.finalizers})
                 )
                 raise UserError(
-                    f"some {type.name} are held by finalizers that are not ours ({holders}); "
+                    f"some {type_.name} are held by finalizers that are not ours ({holders}); "
                     "remove those, then run this again"
                 )
             await in_parallel(remove, left)
             await asyncio.sleep(_POLL_SECONDS)
 
-    async def _orphan(self, type: ResourceType, resource: Object | None) -> bool:
+    async def _orphan(self, type_: ResourceType, resource: Object | None) -> bool:
         """Drops our finalizer, and tells any controller to keep the copies. False if it is gone."""
         while resource:
             metadata = resource.metadata
@@ -185,12 +190,12 @@ class Uninstall:
                 "finalizers": [name for name in metadata.finalizers if name != markers.FINALIZER],
             }
             try:
-                await self.host.client.patch(type, resource.key, {"metadata": patch})
+                await self.host.client.patch(type_, resource.key, {"metadata": patch})
                 return True
             except ApiError as error:
                 if error.code not in (404, 409):
                     raise
-            resource = await self.host.client.read(type, resource.key, Object, METADATA)
+            resource = await self.host.client.read(type_, resource.key, Object, METADATA)
         return False
 
     async def _remove_control_plane(self) -> None:
@@ -210,13 +215,13 @@ class Uninstall:
         for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
             if not self.changes.dry_run:
                 await drop_finalizer(host.client, stray)
-        for resource in orphan_policy.BINDINGS, orphan_policy.POLICIES:
-            await self._delete(resource, ("", orphan_policy.NAME))
+        for type_ in orphan_policy.BINDINGS, orphan_policy.POLICIES:
+            await self._delete(type_, ("", orphan_policy.NAME))
         names = _core_names()
         for name in names:
             await self._delete(CRDS, ("", name))
         if not self.changes.dry_run:
-            await self._until_gone([*names, *(type.name for type in self.types)])
+            await self._until_gone([*names, *(type_.name for type_ in self.types)])
 
     async def _until_gone(self, names: list[str]) -> None:
         try:
@@ -249,4 +254,4 @@ async def _federated_types(host: Host, configs: list[TypeConfig]) -> dict[Resour
         if target := each.metadata.annotations.get(TARGET):
             targets[each.metadata.name] = target
     crds = {name: await read_crd(host.client, name) for name in targets}
-    return {resource_of(crd): targets[n] for n, crd in crds.items() if crd and is_federated(crd)}
+    return {type_of_crd(crd): targets[n] for n, crd in crds.items() if crd and is_federated(crd)}

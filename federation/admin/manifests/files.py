@@ -15,7 +15,7 @@ from federation.admin.manifests import scalars
 from federation.admin.manifests.parser import Malformed, Parser
 from federation.errors import UserError
 from federation.objects import Wire
-from federation.plan.wrap.manifest import Document
+from federation.plan.wrap.manifest import Manifest
 
 MAX_BYTES = 32 << 20
 MAX_ENTRIES = 2_000_000
@@ -39,18 +39,18 @@ class _Header(Wire):
     metadata: _Metadata | None = None
 
 
-def read_manifests(sources: Sequence[str], recursive: bool = False) -> list[Document]:
+def read_manifests(sources: Sequence[str], recursive: bool = False) -> list[Manifest]:
     """Every object in these files, folders or `-`, with Lists unpacked. One fault refuses all."""
     parser = Parser()
     files = [file for source in sources for file in _files(source, recursive)]
-    documents = [
-        document
+    manifests = [
+        manifest
         for name, line, value in _values(files, parser)
-        for document in _objects(value, name, line, parser)
+        for manifest in _objects(value, name, line, parser)
     ]
-    if not documents:
+    if not manifests:
         raise UserError(f"no objects in {', '.join(sources)}; give Kubernetes manifests")
-    return documents
+    return manifests
 
 
 def read_settings(file: str) -> Any:
@@ -106,7 +106,7 @@ def _decode(raw: bytes, name: str) -> str:
         raise UserError(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None
 
 
-def _objects(value: Any, name: str, line: int, parser: Parser) -> Iterator[Document]:
+def _objects(value: Any, name: str, line: int, parser: Parser) -> Iterator[Manifest]:
     try:
         header = msgspec.convert(value, _Header)
     except msgspec.ValidationError as error:
@@ -124,7 +124,7 @@ def _objects(value: Any, name: str, line: int, parser: Parser) -> Iterator[Docum
             typed = implied | item if implied["kind"] and isinstance(item, dict) else item
             yield from _objects(typed, name, parser.line_of(item) or line, parser)
     else:
-        yield Document(value | {"metadata": value.get("metadata") or {}}, f"{name}:{line}")
+        yield Manifest(value | {"metadata": value.get("metadata") or {}}, f"{name}:{line}")
 
 
 class _Dumper(yaml.CSafeDumper):

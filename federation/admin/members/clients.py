@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from federation.admin.host.connection import Host, joined_as
+from federation.admin.host.connection import Host, cluster_named
 from federation.api.cluster import Cluster, Secret
 from federation.api.markers import ONLY_NAMESPACE
 from federation.clusters.credentials import access_to
@@ -23,11 +23,11 @@ from federation.objects import SECRETS
 
 T = TypeVar("T")
 
-_GREETING_SECONDS = 5
+_PING_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberClient:
     cluster: Cluster
     secret: Secret | None
     _client: Client | UserError
@@ -48,14 +48,14 @@ class Member:
             raise self._client
         return self._client
 
-    async def greet(self) -> None:
+    async def ping(self) -> None:
         """Fails soon if the member is frozen, where a request would wait out its deadline."""
         await self.client.credentials.get()  # A plugin has a deadline of its own.
-        await self.client.request("GET", "/version", timeout=_GREETING_SECONDS)
+        await self.client.request("GET", "/version", timeout=_PING_SECONDS)
 
 
 @dataclass(frozen=True)
-class Answers(Generic[T]):
+class MemberResults(Generic[T]):
     """By member name. Each member is in one of the two."""
 
     values: dict[str, T]
@@ -65,44 +65,46 @@ class Answers(Generic[T]):
 @asynccontextmanager
 async def connect(
     host: Host, names: Collection[str] = (), allowed_plugins: Collection[str] = ()
-) -> AsyncIterator[list[Member]]:
+) -> AsyncIterator[list[MemberClient]]:
     """The named members, or all, in order of name. Only the host is contacted."""
     joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
-    clusters = [joined_as(name, joined) for name in sorted(set(names or joined))]
+    clusters = [cluster_named(name, joined) for name in sorted(set(names or joined))]
     async with AsyncExitStack() as clients:
 
-        async def open_member(cluster: Cluster) -> Member:
+        async def open_member(cluster: Cluster) -> MemberClient:
             secret = None
             try:
                 key = host.system_namespace, cluster.spec.secret_ref.name
                 secret = await host.client.read(SECRETS, key, Secret)
                 client = Client(access_to(cluster, secret, allowed_plugins))
-                return Member(cluster, secret, await clients.enter_async_context(client))
+                return MemberClient(cluster, secret, await clients.enter_async_context(client))
             except UserError as error:
-                return Member(cluster, secret, error)
+                return MemberClient(cluster, secret, error)
 
         yield await asyncio.gather(*map(open_member, clusters))
 
 
-async def ask(members: Iterable[Member], question: Callable[[Member], Awaitable[T]]) -> Answers[T]:
+async def query_members(
+    members: Iterable[MemberClient], query: Callable[[MemberClient], Awaitable[T]]
+) -> MemberResults[T]:
     """Puts the question to all at once. To show a result as it arrives, do so in `question`."""
 
-    async def answer(member: Member) -> T | UserError:
+    async def query_one(member: MemberClient) -> T | UserError:
         try:
-            await member.greet()
-            return await question(member)
+            await member.ping()
+            return await query(member)
         except UserError as error:
             return explained(error)
 
     async with asyncio.TaskGroup() as group:
-        tasks = {member.name: group.create_task(answer(member)) for member in members}
-    answers: Answers[T] = Answers({}, {})
+        tasks = {member.name: group.create_task(query_one(member)) for member in members}
+    results: MemberResults[T] = MemberResults({}, {})
     for name, task in tasks.items():
         if isinstance(result := task.result(), UserError):
-            answers.errors[name] = result
+            results.errors[name] = result
         else:
-            answers.values[name] = result
-    return answers
+            results.values[name] = result
+    return results
 
 
 def explained(error: UserError) -> UserError:

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import msgspec
 
 from federation.admin.host.selection import by_name
-from federation.admin.host.type_lookup import NotFound, find_type
-from federation.admin.members.clients import Member, ask, explained
+from federation.admin.host.type_lookup import TypeNotFound, find_type
+from federation.admin.members.clients import MemberClient, explained, query_members
 from federation.errors import UserError
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
@@ -27,7 +27,7 @@ _DEEPEST_WHOLE = DEEPEST_ANSWER - 2
 
 
 @dataclass(frozen=True)
-class Question:
+class GetOptions:
     kind: str
     name: str = ""
     namespace: str = ""
@@ -54,17 +54,17 @@ class Column(Wire):
 @dataclass(frozen=True)
 class Row:
     cluster: str
-    resource: ResourceType
+    type: ResourceType
     metadata: Metadata
     cells: list[tuple[Column, Any]]
     body: Json
     change: str = "ADDED"
 
 
-class Screen(Protocol):
+class RowPrinter(Protocol):
     def show(self, rows: list[Row]) -> None: ...
 
-    def complain(self, cluster: str, error: UserError) -> None: ...
+    def show_error(self, cluster: str, error: UserError) -> None: ...
 
 
 class _TableRow(Wire):
@@ -72,64 +72,66 @@ class _TableRow(Wire):
     object: Object
 
 
-class _Position(Wire):
+class _ListMetadata(Wire):
     resource_version: str = ""
     next: str = msgspec.field(default="", name="continue")
 
 
-class _Answer(Wire):
+class _Page(Wire):
     """A Table or a list."""
 
-    metadata: _Position
+    metadata: _ListMetadata
     column_definitions: list[Column] | None = None
     rows: list[_TableRow] | None = None
     items: list[Json] | None = None
 
 
-async def view(members: Sequence[Member], question: Question, screen: Screen, watch: bool) -> bool:
+async def get_objects(
+    members: Sequence[MemberClient], options: GetOptions, printer: RowPrinter, watch: bool
+) -> bool:
     """Returns whether the kind is namespaced. Raises UserError if none that answers has it."""
     if not members:
         raise UserError("no cluster is joined; add one with `federation join`")
-    views = {member.name: _MemberView(member, question) for member in members}
-    gathered = _Gathering(screen)
+    watchers = {member.name: _MemberWatcher(member, options) for member in members}
+    buffer = _InitialBuffer(printer)
     async with asyncio.TaskGroup() as tasks:
 
-        async def begin(member: Member) -> bool:
-            mine = views[member.name]
-            gathered.show(await mine.relist())
+        async def begin(member: MemberClient) -> bool:
+            watcher = watchers[member.name]
+            buffer.show(await watcher.relist())
             if watch:
-                tasks.create_task(mine.follow(gathered))
-            return mine.query is not None
+                tasks.create_task(watcher.follow(buffer))
+            return watcher.query is not None
 
-        timer = tasks.create_task(gathered.release_soon())
-        answers = await ask(members, begin)
+        timer = tasks.create_task(buffer.release_soon())
+        answers = await query_members(members, begin)
         timer.cancel()
-        gathered.release()
+        buffer.release()
         for name, error in answers.errors.items():
-            screen.complain(name, error)
+            printer.show_error(name, error)
         if answers.values and not any(answers.values.values()):
             raise UserError(
-                f"type {question.kind!r} not found in {', '.join(answers.values)}; "
+                f"type {options.kind!r} not found in {', '.join(answers.values)}; "
                 "`kubectl api-resources` lists what a cluster has"
             )
         if watch and answers.values:
             for name, error in answers.errors.items():
-                tasks.create_task(views[name].follow(gathered, error))
-    return any(each.query and each.query.type.namespaced for each in views.values())
+                tasks.create_task(watchers[name].follow(buffer, error))
+    return any(each.query and each.query.type.namespaced for each in watchers.values())
 
 
-class _Gathering:
+class _InitialBuffer:
     """Holds the first rows for a moment, so that the quick members make one ordered table."""
 
-    def __init__(self, screen: Screen) -> None:
-        self.complain = screen.complain
-        self._screen = screen
+    def __init__(self, printer: RowPrinter) -> None:
+        self.show_error = printer.show_error
+        self._printer = printer
         self._held: list[Row] | None = []
         self._begun = asyncio.Event()
 
     def show(self, rows: list[Row]) -> None:
         if self._held is None:
-            self._screen.show([row for row in rows if self._is_whole(row)])
+            self._printer.show([row for row in rows if self._is_whole(row)])
         elif rows:
             self._held += rows
             self._begun.set()
@@ -149,17 +151,17 @@ class _Gathering:
             return True
         name = "/".join(filter(None, _key(row)))
         advice = f"{name} nests deeper than {_DEEPEST_WHOLE} levels; read it with kubectl"
-        self.complain(row.cluster, UserError(advice))
+        self.show_error(row.cluster, UserError(advice))
         return False
 
 
-class _MemberView:
-    def __init__(self, member: Member, question: Question) -> None:
+class _MemberWatcher:
+    def __init__(self, member: MemberClient, options: GetOptions) -> None:
         self.query: Query | None = None
         """None while the member lacks the kind, or after a failure."""
         self._member = member
-        self._question = question
-        self._accept = JSON if question.whole else _TABLE
+        self._options = options
+        self._accept = JSON if options.whole else _TABLE
         self._shown: dict[Key, Row] = {}
         self._columns: list[Column] = []
         self._since = ""
@@ -177,27 +179,27 @@ class _MemberView:
                 news.append(replace(row, change="MODIFIED"))
         return news
 
-    async def follow(self, screen: Screen, reported: UserError | None = None) -> None:
+    async def follow(self, printer: RowPrinter, reported: UserError | None = None) -> None:
         """Complains once for each outage."""
         while True:
             try:
                 if self.query:
-                    await self._watch(self.query, screen)
+                    await self._watch(self.query, printer)
                 else:
                     await asyncio.sleep(_RETRY_SECONDS)
-                    screen.show(await self.relist())
+                    printer.show(await self.relist())
                 reported = None
             except UserError as error:
                 self.query = None
                 if not (reported or (isinstance(error, ApiError) and error.code in (404, 410))):
                     reported = error
-                    screen.complain(self._member.name, explained(error))
+                    printer.show_error(self._member.name, explained(error))
 
     async def _resolve(self) -> Query | None:
         discovery = await discover(self._member.client)
         try:
-            return self._question.query(find_type(self._question.kind, discovery).type)
-        except NotFound:
+            return self._options.query(find_type(self._options.kind, discovery).type)
+        except TypeNotFound:
             return None
 
     async def _list(self, query: Query) -> list[Row]:
@@ -205,25 +207,25 @@ class _MemberView:
         path, params = query.type.path(query.namespace), {"limit": "500", **query.selectors}
         while True:
             raw = await self._member.client.request("GET", path, params, accept=self._accept)
-            page = msgspec.json.decode(raw, type=_Answer)
+            page = msgspec.json.decode(raw, type=_Page)
             rows += self._rows(query.type, page)
             if not page.metadata.next:
                 self._since = page.metadata.resource_version
                 return rows
             params["continue"] = page.metadata.next
 
-    async def _watch(self, query: Query, screen: Screen) -> None:
+    async def _watch(self, query: Query, printer: RowPrinter) -> None:
         stream = changes(self._member.client, query, self._since, self._accept)
         async with contextlib.aclosing(stream):
             async for events in stream:
                 for event in events:
-                    answer = msgspec.json.decode(event.object, type=_Answer)
+                    answer = msgspec.json.decode(event.object, type=_Page)
                     self._since = answer.metadata.resource_version
-                    if self._question.whole:
-                        answer = _Answer(answer.metadata, items=[msgspec.json.decode(event.object)])
+                    if self._options.whole:
+                        answer = _Page(answer.metadata, items=[msgspec.json.decode(event.object)])
                     rows = self._rows(query.type, answer)
                     if event.type != "BOOKMARK":
-                        screen.show([self._noted(row, event.type) for row in rows])
+                        printer.show([self._noted(row, event.type) for row in rows])
 
     def _noted(self, row: Row, change: str) -> Row:
         self._shown[_key(row)] = row
@@ -231,7 +233,7 @@ class _MemberView:
             del self._shown[_key(row)]
         return replace(row, change=change)
 
-    def _rows(self, type_: ResourceType, answer: _Answer) -> list[Row]:
+    def _rows(self, type_: ResourceType, answer: _Page) -> list[Row]:
         # Of a watch's events, only the first has the columns.
         self._columns = answer.column_definitions or self._columns
         cluster = self._member.name

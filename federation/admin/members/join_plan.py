@@ -11,13 +11,13 @@ from federation.admin.host.connection import Host
 from federation.admin.members.join_record import (
     JOINED_WITH,
     Grant,
-    Record,
+    JoinRecord,
     account_for,
     has_own_secret,
+    other_users,
     record_of,
-    sharers,
 )
-from federation.admin.members.rbac import Account, Ref
+from federation.admin.members.rbac import MemberAccount, ObjectRef
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import Config
 from federation.api.durations import seconds
@@ -34,7 +34,7 @@ _TOKEN_SECONDS = 600, 2**32  # What an API server accepts.
 
 
 @dataclass(frozen=True)
-class Options:
+class JoinOptions:
     """What is None keeps its value from an earlier join, if there was one."""
 
     name: str
@@ -49,16 +49,16 @@ class Options:
 
 
 @dataclass(frozen=True, repr=False)
-class Enrolment:
+class JoinPlan:
     """On the host, each body is a merge patch: None removes a field."""
 
-    account: Account
+    account: MemberAccount
     token_ttl: str
     """Empty for a token that never expires."""
-    in_member: dict[Ref, Json]
-    cluster: Ref
+    in_member: dict[ObjectRef, Json]
+    cluster: ObjectRef
     cluster_body: Json
-    secret: Ref
+    secret: ObjectRef
     secret_settings: dict[str, bytes]
     warnings: list[str]
 
@@ -69,7 +69,7 @@ class Enrolment:
         )
 
 
-async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
+async def plan_join(host: Host, member: Endpoint, options: JoinOptions) -> JoinPlan:
     """`member` is how the admin's own kubeconfig reaches the cluster."""
     name, namespace = options.name, host.system_namespace
     clusters = await host.clusters()
@@ -82,7 +82,7 @@ async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
     existing = next((c for c in clusters if c.metadata.name == name), None)
     earlier = record_of(existing)
     account = account_for(host, name, options.host_name, earlier)
-    record = Record(
+    record = JoinRecord(
         account.name,
         options.grant or earlier.grant,
         _lifetime(options.token_ttl or earlier.token_ttl),
@@ -98,7 +98,7 @@ async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
     secret_name = options.secret_name or f"{name}-credentials"
     if existing and not options.secret_name and await has_own_secret(host, existing, clusters):
         secret_name = existing.spec.secret_ref.name
-    if others := sharers(secret_name, name, clusters):
+    if others := other_users(secret_name, name, clusters):
         raise UserError(f"Secret {secret_name} is {others[0]}'s; choose another --secret-name")
 
     server = kubeconfig.server_url(record.endpoint or member.server)
@@ -111,14 +111,14 @@ async def prepare(host: Host, member: Endpoint, options: Options) -> Enrolment:
     }
     if options.labels:
         metadata["labels"] = options.labels
-    cluster = Ref(CLUSTERS, (namespace, name))
-    return Enrolment(
+    cluster = ObjectRef(CLUSTERS, (namespace, name))
+    return JoinPlan(
         account,
         record.token_ttl,
         account.manifests(within, types, renewable=bool(record.token_ttl)),
         cluster,
         cluster.manifest(metadata, spec=spec | {"secretRef": {"name": secret_name}}),
-        Ref(SECRETS, (namespace, secret_name)),
+        ObjectRef(SECRETS, (namespace, secret_name)),
         settings,
         _warnings(spec, [c for c in clusters if c is not existing]),
     )

@@ -6,8 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.connection import Host, advice
-from federation.admin.members.rbac import Account, present
+from federation.admin.host.connection import Host, with_advice
+from federation.admin.members.rbac import MemberAccount, existing
 from federation.api.cluster import Cluster
 from federation.api.markers import ONLY_NAMESPACE
 from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
@@ -22,7 +22,7 @@ JOINED_WITH = "federation.k8s.io/joined-with"
 Grant = Literal["all", "enabled-types"]
 
 
-class Record(Wire):
+class JoinRecord(Wire):
     """An annotation on the KubeFedCluster, so that joining again changes only what is asked."""
 
     account: str = ""
@@ -40,15 +40,15 @@ class _Secret(Wire):
     data: dict[str, str] = {}
 
 
-def record_of(cluster: Cluster | None) -> Record:
+def record_of(cluster: Cluster | None) -> JoinRecord:
     text = cluster.metadata.annotations.get(JOINED_WITH, "{}") if cluster else "{}"
     try:
-        return msgspec.json.decode(text, type=Record)
+        return msgspec.json.decode(text, type=JoinRecord)
     except msgspec.DecodeError as error:
         raise UserError(f"the annotation {JOINED_WITH} is damaged ({error}); remove it") from None
 
 
-def account_for(host: Host, name: str, host_name: str | None, record: Record) -> Account:
+def account_for(host: Host, name: str, host_name: str | None, record: JoinRecord) -> MemberAccount:
     """KubeFed's `<member>-<host>`, unless another name is on record."""
     if host_name:
         check_name(host_name, "--host-cluster-name")
@@ -56,10 +56,10 @@ def account_for(host: Host, name: str, host_name: str | None, record: Record) ->
     # The contexts that EKS and GKE write hold characters that a name cannot.
     account = record.account or f"{name}-{host_name or as_name(host.context.name) or 'host'}"
     check_name(account, "the service account's name")
-    return Account(host.system_namespace, account)
+    return MemberAccount(host.system_namespace, account)
 
 
-def revocation(name: str, account: Account) -> str:
+def revoke_command(name: str, account: MemberAccount) -> str:
     """The command that deletes the account once the host has no record of it."""
     return (
         f"federation unjoin {name} --cluster-context CONTEXT --host-cluster-name "
@@ -67,7 +67,7 @@ def revocation(name: str, account: Account) -> str:
     )
 
 
-def sharers(secret: str, name: str, clusters: Iterable[Cluster]) -> list[str]:
+def other_users(secret: str, name: str, clusters: Iterable[Cluster]) -> list[str]:
     """The members other than `name` that use this Secret."""
     users = (c.metadata.name for c in clusters if c.spec.secret_ref.name == secret)
     return [user for user in users if user != name]
@@ -76,7 +76,7 @@ def sharers(secret: str, name: str, clusters: Iterable[Cluster]) -> list[str]:
 async def has_own_secret(host: Host, cluster: Cluster, clusters: Iterable[Cluster]) -> bool:
     """False for a Secret that serves another member too, or is Cluster API's or the like."""
     name = cluster.spec.secret_ref.name
-    if sharers(name, cluster.metadata.name, clusters):
+    if other_users(name, cluster.metadata.name, clusters):
         return False
     secret = await host.client.read(SECRETS, (host.system_namespace, name), _Secret)
     if secret is None:
@@ -85,11 +85,11 @@ async def has_own_secret(host: Host, cluster: Cluster, clusters: Iterable[Cluste
     return not secret.metadata.owner_references and secret.data.keys() <= ours
 
 
-async def is_same_cluster(member: Client, cluster: Cluster, account: Account) -> bool:
+async def is_same_cluster(member: Client, cluster: Cluster, account: MemberAccount) -> bool:
     """By the identity that the controller saw; failing that, by its address or our account."""
     if not cluster.status.identity:
         same_address = member.endpoint.server == server_url(cluster.spec.api_endpoint)
-        return same_address or bool(await present(member, [account.service_account]))
+        return same_address or bool(await existing(member, [account.service_account]))
     only, refusal = cluster.metadata.annotations.get(ONLY_NAMESPACE), None
     for name in filter(None, ["kube-system", account.namespace, only]):
         try:
@@ -117,9 +117,9 @@ def open_member_context(config: Kubeconfig, name: str) -> Context:
 
 
 @contextmanager
-def blaming(context: Context) -> Iterator[None]:
+def errors_from(context: Context) -> Iterator[None]:
     """Names the member's context in a failure, which would otherwise read as the host's."""
     try:
         yield
     except KubeError as error:
-        raise UserError(f"context {context.name}: {advice(error)}") from None
+        raise UserError(f"context {context.name}: {with_advice(error)}") from None

@@ -22,26 +22,26 @@ _URLS = ["/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*", "/openapi
 
 
 @dataclass(frozen=True)
-class Ref:
-    resource: ResourceType
+class ObjectRef:
+    type: ResourceType
     key: Key
 
     def __str__(self) -> str:
-        return f"{self.resource.kind} {'/'.join(filter(None, self.key))}"
+        return f"{self.type.kind} {'/'.join(filter(None, self.key))}"
 
     def manifest(self, metadata: Json | None = None, **body: object) -> Json:
         namespace, name = self.key
         names = {"name": name, "namespace": namespace} if namespace else {"name": name}
         return {
-            "apiVersion": self.resource.api_version,
-            "kind": self.resource.kind,
+            "apiVersion": self.type.api_version,
+            "kind": self.type.kind,
             "metadata": names | (metadata or {}),
             **body,
         }
 
 
-async def present(client: Client, refs: Iterable[Ref]) -> list[Ref]:
-    return [ref for ref in refs if await client.get(ref.resource, ref.key, METADATA)]
+async def existing(client: Client, refs: Iterable[ObjectRef]) -> list[ObjectRef]:
+    return [ref for ref in refs if await client.get(ref.type, ref.key, METADATA)]
 
 
 class _Binding(Object):
@@ -49,27 +49,27 @@ class _Binding(Object):
 
 
 @dataclass(frozen=True)
-class Account:
+class MemberAccount:
     namespace: str
     name: str
 
     @property
-    def home(self) -> Ref:
-        return Ref(NAMESPACES, ("", self.namespace))
+    def own_namespace(self) -> ObjectRef:
+        return ObjectRef(NAMESPACES, ("", self.namespace))
 
     @property
-    def service_account(self) -> Ref:
-        return Ref(SERVICE_ACCOUNTS, (self.namespace, self.name))
+    def service_account(self) -> ObjectRef:
+        return ObjectRef(SERVICE_ACCOUNTS, (self.namespace, self.name))
 
     @property
-    def token_secret(self) -> Ref:
-        return Ref(SECRETS, (self.namespace, self.name))
+    def token_secret(self) -> ObjectRef:
+        return ObjectRef(SECRETS, (self.namespace, self.name))
 
     def manifests(
         self, within: str, types: Sequence[ResourceType] | None, renewable: bool
-    ) -> dict[Ref, Json]:
+    ) -> dict[ObjectRef, Json]:
         """In the order to apply them. The rights end at the namespace and the types, if given."""
-        found = {ref: ref.manifest() for ref in (self.home, self.service_account)}
+        found = {ref: ref.manifest() for ref in (self.own_namespace, self.service_account)}
         rules = {within: [_rule("*", "*", ["*"])] if types is None else _rules_for(types, within)}
         if renewable:
             renewal = _rule("", "serviceaccounts/token", ["create"], self.name)
@@ -81,7 +81,7 @@ class Account:
             )
         urls = {"nonResourceURLs": _URLS, "verbs": ["get"]}
         if within:
-            place = Ref(NAMESPACES, ("", within))
+            place = ObjectRef(NAMESPACES, ("", within))
             found |= {place: place.manifest()} | self._granted(("", self._health_name), [urls])
         else:
             rules[""].append(urls)
@@ -89,22 +89,22 @@ class Account:
             found |= self._granted((namespace, self._grant_name), granted)
         return found
 
-    async def find(self, member: Client) -> list[Ref]:
+    async def find(self, member: Client) -> list[ObjectRef]:
         """All that any join has made for it, in the order to delete it.
 
         A binding's subject decides: a control plane in another namespace may use the same names.
         """
-        refs: list[Ref] = []
-        for kind, name in (
+        refs: list[ObjectRef] = []
+        for type_, name in (
             (CLUSTER_ROLE_BINDINGS, self._grant_name),
             (CLUSTER_ROLE_BINDINGS, self._health_name),
             (ROLE_BINDINGS, self._grant_name),
         ):
             named = {"fieldSelector": f"metadata.name={name}"}
-            for binding in await member.list_all(kind, _Binding, "", named):
+            for binding in await member.list_all(type_, _Binding, "", named):
                 if self._subject in binding.subjects:
                     refs += _role_and_binding(binding.key)
-        return await present(member, [*refs, self.token_secret, self.service_account])
+        return await existing(member, [*refs, self.token_secret, self.service_account])
 
     @property
     def _grant_name(self) -> str:
@@ -118,18 +118,18 @@ class Account:
     def _subject(self) -> Json:
         return {"kind": "ServiceAccount", "name": self.name, "namespace": self.namespace}
 
-    def _granted(self, key: Key, rules: list[Json]) -> dict[Ref, Json]:
+    def _granted(self, key: Key, rules: list[Json]) -> dict[ObjectRef, Json]:
         role, binding = _role_and_binding(key)
-        role_ref = {"apiGroup": _RBAC, "kind": role.resource.kind, "name": role.key[1]}
+        role_ref = {"apiGroup": _RBAC, "kind": role.type.kind, "name": role.key[1]}
         return {
             role: role.manifest(rules=rules),
             binding: binding.manifest(roleRef=role_ref, subjects=[self._subject]),
         }
 
 
-def _role_and_binding(key: Key) -> tuple[Ref, Ref]:
+def _role_and_binding(key: Key) -> tuple[ObjectRef, ObjectRef]:
     role, binding = (ROLES, ROLE_BINDINGS) if key[0] else (CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS)
-    return Ref(role, key), Ref(binding, key)
+    return ObjectRef(role, key), ObjectRef(binding, key)
 
 
 def _rules_for(types: Iterable[ResourceType], within: str) -> list[Json]:

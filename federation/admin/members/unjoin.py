@@ -4,17 +4,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from federation.admin.host.connection import Host
-from federation.admin.members.join import Report
+from federation.admin.members.join import OnStep
 from federation.admin.members.join_record import (
     account_for,
-    blaming,
+    errors_from,
     has_own_secret,
     is_same_cluster,
     open_member_context,
     record_of,
-    revocation,
+    revoke_command,
 )
-from federation.admin.members.rbac import Account, Ref, present
+from federation.admin.members.rbac import MemberAccount, ObjectRef, existing
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.markers import MANAGED_SELECTOR
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
@@ -29,11 +29,11 @@ from federation.objects import SECRETS, Object
 @dataclass
 class Unjoin:
     host: Host
-    report: Report
+    report: OnStep
     dry_run: bool = False
     force: bool = False
     """Go on when the member cannot be reached."""
-    copies: list[Ref] = field(default_factory=list)
+    copies: list[ObjectRef] = field(default_factory=list)
     """What is left running in the member."""
     warnings: list[str] = field(default_factory=list)
 
@@ -56,7 +56,7 @@ class Unjoin:
         types = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
         try:
             opened = _context_of(kubeconfig.read(path), context, cluster)
-            with blaming(opened):
+            with errors_from(opened):
                 await self._leave(opened, cluster, account, types)
         except UserError as error:
             if not (self.force and cluster):
@@ -64,7 +64,7 @@ class Unjoin:
                 raise UserError(f"{error}{hint}") from None
             self.warnings.append(
                 f"the credentials were not revoked ({error}); "
-                f"to do that later, run `{revocation(name, account)}`"
+                f"to do that later, run `{revoke_command(name, account)}`"
             )
         if cluster:
             await self._forget(cluster, clusters)
@@ -73,7 +73,7 @@ class Unjoin:
         self,
         context: kubeconfig.Context,
         cluster: Cluster | None,
-        account: Account,
+        account: MemberAccount,
         types: list[TypeConfig],
     ) -> None:
         async with Client(context.access) as member:
@@ -103,26 +103,26 @@ class Unjoin:
         for name in (config.target.name for config in types):
             if name not in served:
                 continue
-            resource = served[name].type
+            type_ = served[name].type
             try:
-                copies = await member.list_all(resource, Object, "", selector, METADATA_LIST)
+                copies = await member.list_all(type_, Object, "", selector, METADATA_LIST)
             except ApiError as error:
                 self.warnings.append(f"cannot list the copies among {name}: {error}")
             else:
-                self.copies += [Ref(resource, copy.key) for copy in copies]
+                self.copies += [ObjectRef(type_, copy.key) for copy in copies]
 
     async def _forget(self, cluster: Cluster, clusters: list[Cluster]) -> None:
         host = self.host
-        secret = Ref(SECRETS, (host.system_namespace, cluster.spec.secret_ref.name))
+        secret = ObjectRef(SECRETS, (host.system_namespace, cluster.spec.secret_ref.name))
         own = await has_own_secret(host, cluster, clusters)
-        await self._delete("host", host.client, Ref(CLUSTERS, cluster.key))
+        await self._delete("host", host.client, ObjectRef(CLUSTERS, cluster.key))
         if not own:
             self.warnings.append(f"{secret} stays on the host, since it has another user or owner")
-        elif await present(host.client, [secret]):
+        elif await existing(host.client, [secret]):
             await self._delete("host", host.client, secret)
 
-    async def _delete(self, where: str, client: Client, ref: Ref) -> None:
-        await client.delete(ref.resource, ref.key, {"dryRun": ["All"]} if self.dry_run else None)
+    async def _delete(self, where: str, client: Client, ref: ObjectRef) -> None:
+        await client.delete(ref.type, ref.key, {"dryRun": ["All"]} if self.dry_run else None)
         self.report(where, ref, "deleted")
 
 

@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from federation.admin.host.cache import Scene, ailment
+from federation.admin.host.cache import HostCache, not_ready_reason
 from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import Found
-from federation.admin.removals.holds import Held, held_in
+from federation.admin.host.resource_cache import TypedResource
+from federation.admin.removals.holds import HeldCopy, held_in
 from federation.admin.removals.signals import cancelled_on_termination
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
@@ -25,7 +25,7 @@ from federation.plan.intents import Intent, Release, Remove, Write
 from federation.plan.removal import PROTECTED
 from federation.plan.truncate import some_of
 
-_VERDICTS = {
+_SETTLED_STATES = {
     State.REMOVAL_HELD,
     State.RETRIEVAL_FAILED,
     State.DELETION_FAILED,
@@ -36,23 +36,23 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Tie:
+class CopyStatus:
     """One resource in one member: what its status says, and what the plan wants."""
 
-    found: Found
+    owner: TypedResource
     entry: MemberStatus
     intent: Intent
 
     @property
     def uid(self) -> str:
-        return self.found.resource.metadata.uid
+        return self.owner.resource.metadata.uid
 
     @property
     def held(self) -> bool:
-        return self.entry.hold is not None and not self.unjudged
+        return self.entry.hold is not None and not self.stale
 
     @property
-    def unjudged(self) -> bool:
+    def stale(self) -> bool:
         """Status has yet to catch up with a removal, or with its being called off."""
         entry = self.entry
         if not isinstance(self.intent, Remove):
@@ -61,7 +61,7 @@ class Tie:
         if (entry.status, entry.message) == (PROTECTED.state, PROTECTED.message):
             return True
         under_way = entry.status == State.WAITING_FOR_REMOVAL and entry.message
-        return not (self.found.resource.observed and (entry.status in _VERDICTS or under_way))
+        return not (self.owner.resource.observed and (entry.status in _SETTLED_STATES or under_way))
 
     @property
     def state(self) -> str:
@@ -71,55 +71,57 @@ class Tie:
         return words or "the controller has not got to it"
 
 
-def ties_to(scene: Scene, lane: str) -> list[Tie]:
-    moment = scene.moment()
+def copies_in(cache: HostCache, member: str) -> list[CopyStatus]:
+    snapshot = cache.snapshot()
     return [
-        Tie(found, entry, found.decide(moment).intent_for(lane))
-        for found in scene.feed.resources()
-        if (entry := found.entry(lane))
+        CopyStatus(owner, entry, owner.decide(snapshot).intent_for(member))
+        for owner in cache.feed.resources()
+        if (entry := owner.entry(member))
     ]
 
 
-def held_set(cluster: Cluster, ties: list[Tie]) -> list[Tie] | None:
+def held_set(cluster: Cluster, copies: list[CopyStatus]) -> list[CopyStatus] | None:
     """What the member's token stands for. None while that cannot be told."""
-    hold, held = cluster.status.held_removals, [tie for tie in ties if tie.held]
-    agreed = len(held) == (hold.count if hold else 0) and not any(tie.unjudged for tie in ties)
+    hold, held = cluster.status.held_removals, [copy for copy in copies if copy.held]
+    agreed = len(held) == (hold.count if hold else 0) and not any(copy.stale for copy in copies)
     return held if agreed else None
 
 
-def lane_of(scene: Scene, name: str) -> str:
+def ready_member(cache: HostCache, name: str) -> str:
     """The name under which a ready member is served."""
-    scene.member(name)
-    lane = scene.sites()[name].served_as
-    if not (cluster := scene.member(lane)).status.ready:
-        raise UserError(f"{name} is not ready ({ailment(cluster)}); bring it back first")
-    return lane
+    cache.member(name)
+    member = cache.cluster_infos()[name].served_as
+    if not (cluster := cache.member(member)).status.ready:
+        raise UserError(f"{name} is not ready ({not_ready_reason(cluster)}); bring it back first")
+    return member
 
 
-async def review(host: Host, name: str, timeout: float) -> list[Held]:
+async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
     """The held set, once it has settled."""
-    scene = await Scene.whole(host)
+    cache = await HostCache.whole(host)
     deadline = time.monotonic() + timeout
-    async with scene.feed.watching():
+    async with cache.feed.watching():
         while True:
-            lane = lane_of(scene, name)
-            cluster, ties = scene.member(lane), ties_to(scene, lane)
-            if not (cluster.status.held_removals or any(t.unjudged or t.held for t in ties)):
+            member = ready_member(cache, name)
+            cluster, copies = cache.member(member), copies_in(cache, member)
+            if not (cluster.status.held_removals or any(c.stale or c.held for c in copies)):
                 return []
-            if (held := held_set(cluster, ties)) is not None:
-                return [each for tie in held for each in held_in(tie.found, lane)]
+            if (held := held_set(cluster, copies)) is not None:
+                return [each for copy in held for each in held_in(copy.owner, member)]
             if (left := deadline - time.monotonic()) <= 0:
-                raise UserError(_unsettled(cluster, ties))
-            await scene.feed.changed(left)
+                raise UserError(_mismatch_message(cluster, copies))
+            await cache.feed.changed(left)
 
 
-def _unsettled(cluster: Cluster, ties: list[Tie]) -> str:
+def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:
     hold = cluster.status.held_removals
-    odd = [t for t in ties if t.unjudged or (isinstance(t.intent, Remove) and not t.held)]
-    unclear = some_of([f"{tie.found.full_name} ({tie.entry.status or 'pending'})" for tie in odd])
+    odd = [c for c in copies if c.stale or (isinstance(c.intent, Remove) and not c.held)]
+    unclear = some_of(
+        [f"{copy.owner.full_name} ({copy.entry.status or 'pending'})" for copy in odd]
+    )
     return (
         f"cannot tell exactly what is held: {cluster.metadata.name} counts "
-        f"{hold.count if hold else 0}, and {sum(tie.held for tie in ties)} resources say so"
+        f"{hold.count if hold else 0}, and {sum(copy.held for copy in copies)} resources say so"
         f"{f'; unclear are {unclear}' if odd else ''}; run `federation doctor`, then this again"
     )
 
@@ -127,14 +129,16 @@ def _unsettled(cluster: Cluster, ties: list[Tie]) -> str:
 class Approver:
     """Approves each hold that lies within what was shown, and raises UserError at any other."""
 
-    def __init__(self, scene: Scene, lane: str, was_shown: Callable[[Tie], bool]) -> None:
-        self._scene = scene
-        self._lane = lane
+    def __init__(
+        self, cache: HostCache, member: str, was_shown: Callable[[CopyStatus], bool]
+    ) -> None:
+        self._cache = cache
+        self._member = member
         self._was_shown = was_shown
         self._token = ""
 
     @asynccontextmanager
-    async def on_duty(self) -> AsyncIterator[None]:
+    async def withdrawing_on_exit(self) -> AsyncIterator[None]:
         """No approval is left behind: it would let the set go later, with nobody watching."""
         with cancelled_on_termination():
             try:
@@ -143,29 +147,30 @@ class Approver:
                 if self._token:
                     await self._withdraw()
 
-    async def consider(self, ties: list[Tie]) -> None:
-        cluster = self._scene.member(self._lane)
-        hold, held = cluster.status.held_removals, held_set(cluster, ties)
-        if not (hold and held) or self._scene.feed.outage:
+    async def approve_if_shown(self, copies: list[CopyStatus]) -> None:
+        cluster = self._cache.member(self._member)
+        hold, held = cluster.status.held_removals, held_set(cluster, copies)
+        if not (hold and held) or self._cache.feed.outage:
             return
-        if unseen := [tie.found.full_name for tie in held if not self._was_shown(tie)]:
+        if unseen := [copy.owner.full_name for copy in held if not self._was_shown(copy)]:
             raise UserError(
                 f"the held set now includes {some_of(unseen)}, which you were not shown, so it "
-                f"stays held; review it with `federation approve {self._lane}`, or undo the change"
+                f"stays held; review it with `federation approve {self._member}`, "
+                "or undo the change"
             )
         if cluster.metadata.annotations.get(markers.APPROVE_REMOVALS) != hold.token:
             self._token = hold.token
-            await annotate(self._scene, cluster, {markers.APPROVE_REMOVALS: hold.token})
+            await annotate(self._cache, cluster, {markers.APPROVE_REMOVALS: hold.token})
 
     async def _withdraw(self) -> None:
-        host = self._scene.host
+        host = self._cache.host
         patch = {"metadata": {"annotations": {markers.APPROVE_REMOVALS: None}}}
-        await host.client.patch(CLUSTERS, (host.system_namespace, self._lane), patch)
+        await host.client.patch(CLUSTERS, (host.system_namespace, self._member), patch)
 
 
-async def annotate(scene: Scene, cluster: Cluster, marks: Mapping[str, str | None]) -> bool:
+async def annotate(cache: HostCache, cluster: Cluster, marks: Mapping[str, str | None]) -> bool:
     """False if the member is no longer as we saw it. The feed then brings the news."""
-    client = scene.host.client
+    client = cache.host.client
     patch: Json = {"resourceVersion": cluster.metadata.resource_version, "annotations": marks}
     try:
         answer = await client.patch(CLUSTERS, cluster.key, {"metadata": patch})
@@ -173,36 +178,36 @@ async def annotate(scene: Scene, cluster: Cluster, marks: Mapping[str, str | Non
         if error.code == 409:
             return False
         raise
-    scene.update(client.decode(answer, Cluster))
+    cache.update(client.decode(answer, Cluster))
     return True
 
 
 async def approve(
     host: Host,
     name: str,
-    shown: Sequence[Held],
+    shown: Sequence[HeldCopy],
     timeout: float,
     on_progress: Callable[[int], None],
 ) -> dict[str, str]:
     """Lets these removals go. Returns those that could have gone and have not, and why."""
-    scene = await Scene.whole(host)
+    cache = await HostCache.whole(host)
     deadline = time.monotonic() + timeout
-    holds = {each.found.resource.metadata.uid: each.hold for each in shown}
-    ready = {each.found.resource.metadata.uid for each in shown if not each.obstacle}
-    async with scene.feed.watching():
-        lane = lane_of(scene, name)
-        approver = Approver(scene, lane, lambda tie: tie.entry.hold == holds.get(tie.uid))
-        async with approver.on_duty():
+    holds = {each.owner.resource.metadata.uid: each.hold for each in shown}
+    ready = {each.owner.resource.metadata.uid for each in shown if not each.blocker}
+    async with cache.feed.watching():
+        member = ready_member(cache, name)
+        approver = Approver(cache, member, lambda copy: copy.entry.hold == holds.get(copy.uid))
+        async with approver.withdrawing_on_exit():
             while True:
-                ties = ties_to(scene, lane)
+                copies = copies_in(cache, member)
                 left = [
-                    tie
-                    for tie in ties
-                    if tie.uid in ready and (tie.entry.status or not holds[tie.uid].recreate)
+                    copy
+                    for copy in copies
+                    if copy.uid in ready and (copy.entry.status or not holds[copy.uid].recreate)
                 ]
-                going = sum(isinstance(t.intent, Remove) or holds[t.uid].recreate for t in left)
+                going = sum(isinstance(c.intent, Remove) or holds[c.uid].recreate for c in left)
                 if not going or time.monotonic() >= deadline:
-                    return {tie.found.full_name: tie.state for tie in left}
-                await approver.consider(ties)
+                    return {copy.owner.full_name: copy.state for copy in left}
+                await approver.approve_if_shown(copies)
                 on_progress(going)
-                await scene.feed.changed(deadline - time.monotonic())
+                await cache.feed.changed(deadline - time.monotonic())

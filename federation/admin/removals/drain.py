@@ -7,12 +7,18 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.cache import Scene, is_drained
+from federation.admin.host.cache import HostCache, is_drained
 from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import Found
-from federation.admin.members.clients import Member, ask, connect
-from federation.admin.removals.approve import Approver, Tie, annotate, lane_of, ties_to
+from federation.admin.host.resource_cache import TypedResource
+from federation.admin.members.clients import MemberClient, connect, query_members
+from federation.admin.removals.approve import (
+    Approver,
+    CopyStatus,
+    annotate,
+    copies_in,
+    ready_member,
+)
 from federation.api import markers
 from federation.api.cluster import CLUSTERS
 from federation.api.federated import State
@@ -31,152 +37,160 @@ _NOT_OURS = State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERAT
 
 
 @dataclass(frozen=True)
-class Fate:
-    found: Found
+class PlannedRemoval:
+    owner: TypedResource
     action: Literal["delete", "release", "keep"]
     remark: str = ""
     data: bool = False
 
     @property
     def uid(self) -> str:
-        return self.found.resource.metadata.uid
+        return self.owner.resource.metadata.uid
 
 
-def _deletion(found: Found) -> Fate:
-    remark = "if empty by then, else released" * is_container(found.target)
-    return Fate(found, "delete", remark, may_hold_data(found.target, found.resource))
+def _deletion(owner: TypedResource) -> PlannedRemoval:
+    remark = "if empty by then, else released" * is_container(owner.target)
+    return PlannedRemoval(owner, "delete", remark, may_hold_data(owner.target, owner.resource))
 
 
-async def preview(host: Host, name: str) -> list[Fate]:
-    scene = await Scene.whole(host)
-    await scene.feed.load()
-    return _fates(scene, _drainable(scene, name))
+async def preview(host: Host, name: str) -> list[PlannedRemoval]:
+    cache = await HostCache.whole(host)
+    await cache.feed.load()
+    return _plan_removals(cache, _drainable(cache, name))
 
 
 async def drain(
-    host: Host, name: str, shown: Iterable[Fate], timeout: float, on_progress: Callable[[int], None]
-) -> list[Fate]:
+    host: Host,
+    name: str,
+    shown: Iterable[PlannedRemoval],
+    timeout: float,
+    on_progress: Callable[[int], None],
+) -> list[PlannedRemoval]:
     """Returns the copies that are still there, and why. The member stays marked as drained."""
-    doomed = {fate.uid for fate in shown if fate.action == "delete"}
-    scene = await Scene.whole(host)
+    confirmed = {removal.uid for removal in shown if removal.action == "delete"}
+    cache = await HostCache.whole(host)
     deadline = time.monotonic() + timeout
-    async with scene.feed.watching():
-        lane = await _begin(scene, name, doomed)
-        approver = Approver(scene, lane, lambda tie: tie.uid in doomed or not _is_going(tie))
-        async with approver.on_duty():
+    async with cache.feed.watching():
+        member = await _mark_drained(cache, name, confirmed)
+        approver = Approver(
+            cache, member, lambda copy: copy.uid in confirmed or not _is_being_removed(copy)
+        )
+        async with approver.withdrawing_on_exit():
             while True:
-                if not is_drained(scene.member(name)):
+                if not is_drained(cache.member(name)):
                     raise UserError(f"somebody has undone the drain of {name}; ask before retrying")
-                ties = ties_to(scene, lane)
-                going = sum(map(_is_going, ties))
+                copies = copies_in(cache, member)
+                going = sum(map(_is_being_removed, copies))
                 if not going or time.monotonic() >= deadline:
-                    moment = scene.moment()
-                    return [_staying(moment, tie) for tie in ties]
-                await approver.consider(ties)
+                    snapshot = cache.snapshot()
+                    return [_remaining(snapshot, copy) for copy in copies]
+                await approver.approve_if_shown(copies)
                 on_progress(going)
-                await scene.feed.changed(deadline - time.monotonic())
+                await cache.feed.changed(deadline - time.monotonic())
 
 
 async def undo(host: Host, name: str, dry_run: bool) -> bool:
     """False if the member was not drained."""
-    scene = Scene(host, ())
-    await scene.feed.load()
-    scene.member(name)
-    sites = scene.sites()
+    cache = HostCache(host, ())
+    await cache.feed.load()
+    cache.member(name)
+    infos = cache.cluster_infos()
     drained = [
-        s.name for s in sites.values() if s.served_as == sites[name].served_as and s.draining
+        c.name for c in infos.values() if c.served_as == infos[name].served_as and c.draining
     ]
     patch = {"metadata": {"annotations": {markers.DRAIN: None}}}
     for each in () if dry_run else drained:
-        await host.client.patch(CLUSTERS, scene.member(each).key, patch)
+        await host.client.patch(CLUSTERS, cache.member(each).key, patch)
     return bool(drained)
 
 
-async def survivors(
-    host: Host, name: str, shown: Iterable[Fate], plugins: Collection[str]
-) -> list[Fate]:
+async def released_containers(
+    host: Host, name: str, shown: Iterable[PlannedRemoval], plugins: Collection[str]
+) -> list[PlannedRemoval]:
     """The Namespaces and CRDs that were released instead. Only the member can tell."""
     containers = [
-        fate.found for fate in shown if fate.action == "delete" and is_container(fate.found.target)
+        removal.owner
+        for removal in shown
+        if removal.action == "delete" and is_container(removal.owner.target)
     ]
     if not containers:
         return []
 
-    async def look(member: Member) -> list[Fate]:
-        async def stands(found: Found) -> bool:
-            key = copy_key(found.resource.key, found.target)
-            copy = await member.client.read(found.target, key, Object, METADATA)
+    async def look(member: MemberClient) -> list[PlannedRemoval]:
+        async def exists(owner: TypedResource) -> bool:
+            key = copy_key(owner.resource.key, owner.target)
+            copy = await member.client.read(owner.target, key, Object, METADATA)
             return copy is not None and copy.metadata.deletion_timestamp is None
 
         remark = "it is not empty, or is the host's own"
-        standing = zip(containers, await in_parallel(stands, containers), strict=True)
-        return [Fate(found, "release", remark) for found, there in standing if there]
+        checked = zip(containers, await in_parallel(exists, containers), strict=True)
+        return [PlannedRemoval(owner, "release", remark) for owner, there in checked if there]
 
     async with connect(host, [name], plugins) as members:
-        answers = await ask(members, look)
+        answers = await query_members(members, look)
     if name in answers.errors:
         raise answers.errors[name]
     return answers.values[name]
 
 
-async def _begin(scene: Scene, name: str, doomed: Collection[str]) -> str:
+async def _mark_drained(cache: HostCache, name: str, confirmed: Collection[str]) -> str:
     """The budget lets a small drain through unasked, so the preview must still be true."""
     while True:
-        lane = _drainable(scene, name)
-        fates = _fates(scene, lane)
+        member = _drainable(cache, name)
+        removals = _plan_removals(cache, member)
         if new := [
-            f.found.full_name for f in fates if f.action == "delete" and f.uid not in doomed
+            r.owner.full_name for r in removals if r.action == "delete" and r.uid not in confirmed
         ]:
             raise UserError(
                 f"since the preview, the drain has come to include {some_of(new)}; "
                 "nothing was changed, so run this again"
             )
-        if await annotate(scene, scene.member(name), {markers.DRAIN: "true"}):
-            return lane
-        await scene.feed.changed(1)
+        if await annotate(cache, cache.member(name), {markers.DRAIN: "true"}):
+            return member
+        await cache.feed.changed(1)
 
 
-def _drainable(scene: Scene, name: str) -> str:
+def _drainable(cache: HostCache, name: str) -> str:
     """A drain that cannot act now would act later, with nobody watching."""
-    lane = lane_of(scene, name)
-    if scene.settings.config.paused or lane in scene.moment().paused_members:
+    member = ready_member(cache, name)
+    if cache.settings.config.paused or member in cache.snapshot().paused_members:
         raise UserError(f"writes to {name} are paused; resume them first (see `federation doctor`)")
-    return lane
+    return member
 
 
-def _fates(scene: Scene, lane: str) -> list[Fate]:
-    now = scene.moment()
-    draining = msgspec.structs.replace(now.clusters[lane], draining=True)
-    after = replace(now, clusters={**now.clusters, lane: draining})
-    fates = []
-    for found in scene.feed.resources():
-        entry = found.entry(lane)
+def _plan_removals(cache: HostCache, member: str) -> list[PlannedRemoval]:
+    now = cache.snapshot()
+    draining = msgspec.structs.replace(now.clusters[member], draining=True)
+    after = replace(now, clusters={**now.clusters, member: draining})
+    removals = []
+    for owner in cache.feed.resources():
+        entry = owner.entry(member)
         # Status may not yet tell of a copy that has just been written.
-        if not (entry or lane in found.decide(now).intents):
+        if not (entry or member in owner.decide(now).intents):
             continue
         if entry and entry.status in _NOT_OURS:
-            fates.append(Fate(found, "keep", f"it is not ours ({entry.status})"))
+            removals.append(PlannedRemoval(owner, "keep", f"it is not ours ({entry.status})"))
         else:
-            fates.append(_fate(found, found.decide(after), lane))
-    return fates
+            removals.append(_plan_removal(owner, owner.decide(after), member))
+    return removals
 
 
-def _fate(found: Found, decision: Decision, lane: str) -> Fate:
-    match decision.intent_for(lane):
+def _plan_removal(owner: TypedResource, decision: Decision, member: str) -> PlannedRemoval:
+    match decision.intent_for(member):
         case Remove():
-            return _deletion(found)
+            return _deletion(owner)
         case Hold(message=message):
             problem = decision.problem.message if decision.problem else ""
-            return Fate(found, "keep", message or problem)
-    return Fate(found, "release", f"it keeps running, as {markers.ORPHAN} asks")
+            return PlannedRemoval(owner, "keep", message or problem)
+    return PlannedRemoval(owner, "release", f"it keeps running, as {markers.ORPHAN} asks")
 
 
-def _is_going(tie: Tie) -> bool:
-    stuck = tie.entry.status == State.REMOVAL_HELD and not (tie.held or tie.unjudged)
-    return isinstance(tie.intent, Release) or (isinstance(tie.intent, Remove) and not stuck)
+def _is_being_removed(copy: CopyStatus) -> bool:
+    stuck = copy.entry.status == State.REMOVAL_HELD and not (copy.held or copy.stale)
+    return isinstance(copy.intent, Release) or (isinstance(copy.intent, Remove) and not stuck)
 
 
-def _staying(moment: HostSnapshot, tie: Tie) -> Fate:
-    if isinstance(tie.intent, Hold):
-        return _fate(tie.found, tie.found.decide(moment), tie.entry.name)
-    return Fate(tie.found, "keep", tie.state)
+def _remaining(snapshot: HostSnapshot, copy: CopyStatus) -> PlannedRemoval:
+    if isinstance(copy.intent, Hold):
+        return _plan_removal(copy.owner, copy.owner.decide(snapshot), copy.entry.name)
+    return PlannedRemoval(copy.owner, "keep", copy.state)

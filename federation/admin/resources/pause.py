@@ -10,41 +10,39 @@ from federation.kube.client import METADATA
 from federation.objects import Json, Object, ResourceType
 
 
-async def pause(host: Host, type_: ResourceType, found: Object, dry_run: bool) -> bool:
+async def pause(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> bool:
     """Returns whether that changed anything, as `resume` does."""
-    if markers.is_set(found.metadata.annotations, markers.PAUSED):
+    if markers.is_set(obj.metadata.annotations, markers.PAUSED):
         return False
-    await annotate(host, type_, found, {markers.PAUSED: "true"}, dry_run)
+    await annotate(host, type_, obj, {markers.PAUSED: "true"}, dry_run)
     return True
 
 
-async def resume(host: Host, type_: ResourceType, found: Object, dry_run: bool) -> bool:
+async def resume(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> bool:
     """Lifts a pause; where there is none, starts a failed rollout again."""
-    state = found.read_status().rollout if isinstance(found, Federated) else None
-    if markers.is_set(found.metadata.annotations, markers.PAUSED):
-        await annotate(host, type_, found, {markers.PAUSED: None}, dry_run)
+    state = obj.read_status().rollout if isinstance(obj, Federated) else None
+    if markers.is_set(obj.metadata.annotations, markers.PAUSED):
+        await annotate(host, type_, obj, {markers.PAUSED: None}, dry_run)
     elif state and state.failed:
-        await annotate(
-            host, type_, found, {markers.RETRY: found.metadata.resource_version}, dry_run
-        )
+        await annotate(host, type_, obj, {markers.RETRY: obj.metadata.resource_version}, dry_run)
     else:
         return False
     return True
 
 
 async def set_orphaning(
-    host: Host, type_: ResourceType, found: Object, enabled: bool, dry_run: bool
+    host: Host, type_: ResourceType, obj: Object, enabled: bool, dry_run: bool
 ) -> None:
-    await annotate(host, type_, found, {markers.ORPHAN: "true" if enabled else None}, dry_run)
+    await annotate(host, type_, obj, {markers.ORPHAN: "true" if enabled else None}, dry_run)
 
 
-async def member(host: Host, name: str) -> tuple[ResourceType, Object]:
-    if found := await host.client.read(CLUSTERS, (host.system_namespace, name), Object, METADATA):
-        return CLUSTERS, found
+async def read_member(host: Host, name: str) -> tuple[ResourceType, Object]:
+    if obj := await host.client.read(CLUSTERS, (host.system_namespace, name), Object, METADATA):
+        return CLUSTERS, obj
     raise UserError(f"there is no member {name!r}; see `federation status`")
 
 
-async def everything(host: Host, paused: bool, dry_run: bool) -> bool:
+async def set_federation_paused(host: Host, paused: bool, dry_run: bool) -> bool:
     config = await host.config()
     if config is None:
         raise UserError("the host has no KubeFedConfig; run `federation install`")
@@ -55,10 +53,10 @@ async def everything(host: Host, paused: bool, dry_run: bool) -> bool:
 
 
 async def annotate(
-    host: Host, type_: ResourceType, found: Object, annotations: Json, dry_run: bool
+    host: Host, type_: ResourceType, obj: Object, annotations: Json, dry_run: bool
 ) -> None:
-    patch = {"metadata": {"uid": found.metadata.uid, "annotations": annotations}}
-    await host.client.patch(type_, found.key, patch, params=_params(dry_run), accept=METADATA)
+    patch = {"metadata": {"uid": obj.metadata.uid, "annotations": annotations}}
+    await host.client.patch(type_, obj.key, patch, params=_params(dry_run), accept=METADATA)
 
 
 def _params(dry_run: bool) -> dict[str, str]:

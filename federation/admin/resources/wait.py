@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import Feed, Found
-from federation.admin.host.selection import Selection
+from federation.admin.host.resource_cache import ResourceCache, TypedResource
+from federation.admin.host.selection import ResourceSelection
 from federation.api.federated import Health, Placement, Reason
 from federation.errors import UserError
 from federation.plan.names import is_namespace, is_reserved
@@ -15,8 +15,8 @@ from federation.plan.status import PROPAGATION, READY
 
 
 @dataclass(frozen=True)
-class Standing:
-    found: Found
+class WaitResult:
+    typed: TypedResource
     state: Literal["propagated", "ready", "waiting", "stalled"]
     reasons: Sequence[str] = ()
 
@@ -25,93 +25,93 @@ class Standing:
         return self.state in ("propagated", "ready")
 
 
-def lags(found: Found) -> list[str]:
+def pending_reasons(typed: TypedResource) -> list[str]:
     """What status says is amiss: first with the resource, then in each member."""
-    if not found.resource.observed:
-        generation = found.resource.metadata.generation
+    if not typed.resource.observed:
+        generation = typed.resource.metadata.generation
         return [f"the controller has not yet reported on generation {generation}"]
     reasons = []
-    for entry in found.status.clusters:
+    for entry in typed.status.clusters:
         if state := entry.status or (entry.health if entry.health != Health.READY else ""):
             reasons.append(": ".join(filter(None, [entry.name, state, entry.message])))
-    problem = found.status.condition(PROPAGATION)
+    problem = typed.status.condition(PROPAGATION)
     if problem and problem.reason and not (reasons and problem.reason == Reason.CHECK_CLUSTERS):
         reasons.insert(0, ": ".join(filter(None, [problem.reason, problem.message])))
     return reasons
 
 
-def standing_of(found: Found, ready: bool) -> Standing:
+def result_for(typed: TypedResource, ready: bool) -> WaitResult:
     """With `ready`, a resource that does not report readiness need only have propagated."""
-    if found.resource.deleting:
-        return Standing(found, "waiting", ["it is being deleted", *lags(found)])
-    goal = READY if ready and found.status.condition(READY) else PROPAGATION
-    if found.resource.observed and _holds(found, goal):
-        return Standing(found, "ready" if goal == READY else "propagated")
-    reasons = lags(found)
-    condition = found.status.condition(READY)
+    if typed.resource.deleting:
+        return WaitResult(typed, "waiting", ["it is being deleted", *pending_reasons(typed)])
+    goal = READY if ready and typed.status.condition(READY) else PROPAGATION
+    if typed.resource.observed and _is_true(typed, goal):
+        return WaitResult(typed, "ready" if goal == READY else "propagated")
+    reasons = pending_reasons(typed)
+    condition = typed.status.condition(READY)
     if (
-        found.resource.observed
+        typed.resource.observed
         and condition
         and condition.message
-        and (found.status.rollout or not reasons)
+        and (typed.status.rollout or not reasons)
     ):
         reasons.insert(0, f"{condition.reason}: {condition.message}")
-    stalled = ready and found.resource.observed and _holds(found, "Stalled")
-    return Standing(found, "stalled" if stalled else "waiting", reasons)
+    stalled = ready and typed.resource.observed and _is_true(typed, "Stalled")
+    return WaitResult(typed, "stalled" if stalled else "waiting", reasons)
 
 
 async def wait(
     host: Host,
-    selections: Sequence[Selection],
+    selections: Sequence[ResourceSelection],
     ready: bool,
     timeout: float,
-    on_progress: Callable[[list[Standing]], None],
-) -> list[Standing]:
+    on_progress: Callable[[list[WaitResult]], None],
+) -> list[WaitResult]:
     """Returns when all are done at once, when one has stalled, or when the time is up."""
-    feed = Feed(host, selections)
+    cache = ResourceCache(host, selections)
     deadline = time.monotonic() + timeout
-    async with feed.watching():
+    async with cache.watching():
         while True:
-            standings = [standing_of(found, ready) for found in feed.resources()]
-            if not standings:
+            results = [result_for(typed, ready) for typed in cache.resources()]
+            if not results:
                 raise UserError("no federated resource matches; check the type, -n and -l")
             if ready:
-                _check_readiness_is_reported(standings, all(each.name for each in selections))
-            standings = [unless_unplaced(each, host.system_namespace) for each in standings]
-            stalled = any(each.state == "stalled" for each in standings)
+                _check_readiness_is_reported(results, all(each.name for each in selections))
+            results = [stall_if_unplaced(each, host.system_namespace) for each in results]
+            stalled = any(each.state == "stalled" for each in results)
             left = deadline - time.monotonic()
-            if outage := feed.outage:
+            if outage := cache.outage:
                 if left <= 0:
                     raise outage
-            elif stalled or left <= 0 or all(each.done for each in standings):
-                return standings
-            on_progress(standings)
-            await feed.changed(left)
+            elif stalled or left <= 0 or all(each.done for each in results):
+                return results
+            on_progress(results)
+            await cache.changed(left)
 
 
-def unless_unplaced(standing: Standing, system_namespace: str) -> Standing:
+def stall_if_unplaced(result: WaitResult, system_namespace: str) -> WaitResult:
     """Or a pipeline would take a mistyped placement for a success."""
-    found = standing.found
-    if not standing.done or found.status.clusters:
-        return standing
-    if is_namespace(found.target) and is_reserved(found.resource.metadata.name, system_namespace):
-        return standing
-    placement = found.resource.read_spec().placement or Placement()
+    typed = result.typed
+    if not result.done or typed.status.clusters:
+        return result
+    if is_namespace(typed.target) and is_reserved(typed.resource.metadata.name, system_namespace):
+        return result
+    placement = typed.resource.read_spec().placement or Placement()
     if placement.clusters == [] or placement == Placement():
-        return standing
+        return result
     advice = "its placement selects no member; correct it, or set `clusters: []` if that is meant"
-    return Standing(found, "stalled", [advice])
+    return WaitResult(typed, "stalled", [advice])
 
 
-def _check_readiness_is_reported(standings: list[Standing], named: bool) -> None:
+def _check_readiness_is_reported(results: list[WaitResult], named: bool) -> None:
     """Or a pipeline would take "propagated" for "ready"."""
-    silent = [each.found for each in standings if each.state == "propagated"]
-    if silent and (named or len(silent) == len(standings)):
+    silent = [each.typed for each in results if each.state == "propagated"]
+    if silent and (named or len(silent) == len(results)):
         raise UserError(
             f"{silent[0].name} does not report readiness; set spec.readiness: true, or drop --ready"
         )
 
 
-def _holds(found: Found, type_: str) -> bool:
-    condition = found.status.condition(type_)
+def _is_true(typed: TypedResource, type_: str) -> bool:
+    condition = typed.status.condition(type_)
     return condition is not None and condition.status == "True"

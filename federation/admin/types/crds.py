@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import field
 
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.api.crds import TARGET
 from federation.api.crds.leniency import admits, lenient
 from federation.api.markers import FIELD_MANAGER, LAST_APPLIED
@@ -23,7 +23,7 @@ class _Stored(Object):
     spec: Json = field(default_factory=dict)
 
 
-async def define(client: Client, crds: list[Json], changes: Changes) -> None:
+async def apply_crds(client: Client, crds: list[Json], changes: ChangeReport) -> None:
     """Checks them all before writing any, and returns once kubectl can use them."""
     crds = _without_taken_short_names(crds, await discover(client))
     lives = await asyncio.gather(*(read_crd(client, _name(crd)) for crd in crds))
@@ -49,7 +49,7 @@ async def read_crd(client: Client, name: str) -> Json | None:
     return await client.read(CRDS, ("", name), Json)
 
 
-def resource_of(crd: Json) -> ResourceType:
+def type_of_crd(crd: Json) -> ResourceType:
     spec, names = crd["spec"], crd["spec"]["names"]
     version = max(spec["versions"], key=lambda each: each["served"])["name"]
     namespaced = spec["scope"] == "Namespaced"
@@ -100,17 +100,17 @@ def _without_taken_short_names(crds: list[Json], discovery: Discovery) -> list[J
     return result
 
 
-async def _upgrade(client: Client, live: Json | None, crd: Json, changes: Changes) -> Json:
+async def _upgrade(client: Client, live: Json | None, crd: Json, changes: ChangeReport) -> Json:
     if live is None:
         return crd
     _check_same_type(live, crd)
-    upgraded = _over(live, crd)
+    upgraded = _merged_over(live, crd)
     if not is_ours(crd) or _is_current(live, upgraded):
         return upgraded
     specs = await _stored_specs(client, live)
     if not is_ours(live) and (annotated := [n for n in specs if _has_annotations(specs[n])]):
         changes.warnings.append(
-            f"KubeFed ignored the annotations in templates of {resource_of(live).plural}, "
+            f"KubeFed ignored the annotations in templates of {type_of_crd(live).plural}, "
             f"but they will now reach the copies: {some_of(annotated)}; remove any that should not"
         )
     if malformed := [name for name, spec in specs.items() if not admits(crd, spec)]:
@@ -118,7 +118,7 @@ async def _upgrade(client: Client, live: Json | None, crd: Json, changes: Change
             f"{_name(crd)} keeps a lenient schema, because these have a malformed selector, "
             f"override or replica count: {some_of(malformed)}; correct them and run this again"
         )
-        return _over(live, lenient(crd))
+        return _merged_over(live, lenient(crd))
     return upgraded
 
 
@@ -134,7 +134,7 @@ def _check_same_type(live: Json, crd: Json) -> None:
         )
 
 
-def _over(live: Json, crd: Json) -> Json:
+def _merged_over(live: Json, crd: Json) -> Json:
     """`crd`, keeping the names and the other versions that users of `live` rely on."""
     old, new = live["spec"], crd["spec"]
     names = new["names"] | old["names"]
@@ -153,7 +153,7 @@ def _over(live: Json, crd: Json) -> Json:
 async def _stored_specs(client: Client, live: Json) -> dict[str, Json]:
     if _condition(live, "Established").get("status") != "True":
         return {}
-    stored = await client.list_all(resource_of(live), _Stored)
+    stored = await client.list_all(type_of_crd(live), _Stored)
     return {"/".join(filter(None, each.key)): each.spec for each in stored}
 
 
@@ -201,6 +201,6 @@ async def _refuse_name_clash(client: Client, name: str) -> None:
         )
 
 
-def _condition(crd: Json, type: str) -> Json:
+def _condition(crd: Json, type_: str) -> Json:
     conditions = crd.get("status", {}).get("conditions") or ()
-    return next((condition for condition in conditions if condition["type"] == type), {})
+    return next((condition for condition in conditions if condition["type"] == type_), {})

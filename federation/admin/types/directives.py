@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from federation.admin.host import type_lookup
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
 from federation.admin.members import clients
 from federation.admin.members.rbac import SYNC_VERBS
@@ -27,13 +27,13 @@ from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
 from federation.objects import Json, ResourceType, Wire
 from federation.plan.truncate import some_of
-from federation.plan.wrap.manifest import Document
+from federation.plan.wrap.manifest import Manifest
 
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
-_PATIENCE_SECONDS = 1
+_POLL_SECONDS = 1
 
 
-class Definition(NamedTuple):
+class TypeDefinition(NamedTuple):
     config: TypeConfig
     short_names: Sequence[str] = ()
     """The target's."""
@@ -42,7 +42,7 @@ class Definition(NamedTuple):
         return federated_crd(self.config, self.short_names)
 
 
-class Choices(Wire, forbid_unknown_fields=True):
+class DirectiveSpec(Wire, forbid_unknown_fields=True):
     """What is left empty stays as it is for an enabled type; a new type gets the default."""
 
     target_version: str = ""
@@ -53,24 +53,29 @@ class Choices(Wire, forbid_unknown_fields=True):
 @dataclass(frozen=True)
 class Directive:
     name: str
-    choices: Choices
+    spec: DirectiveSpec
 
 
-def read_directive(document: Document) -> Directive:
-    body = document.body
+def read_directive(manifest: Manifest) -> Directive:
+    body = manifest.body
     if body["kind"] not in _DIRECTIVE_KINDS:
-        raise document.error(f"expected an EnableTypeDirective, not a {body['kind']}")
+        raise manifest.error(f"expected an EnableTypeDirective, not a {body['kind']}")
     if not body["metadata"].get("name"):
-        raise document.error("put the type in metadata.name")
+        raise manifest.error("put the type in metadata.name")
     try:
-        return Directive(body["metadata"]["name"], msgspec.convert(body.get("spec") or {}, Choices))
+        return Directive(
+            body["metadata"]["name"], msgspec.convert(body.get("spec") or {}, DirectiveSpec)
+        )
     except msgspec.ValidationError as error:
-        raise document.error(f"bad spec: {error}") from None
+        raise manifest.error(f"bad spec: {error}") from None
 
 
 async def resolve(
-    host: Host, directives: Sequence[Directive], changes: Changes, plugins: Collection[str] = ()
-) -> list[Definition]:
+    host: Host,
+    directives: Sequence[Directive],
+    changes: ChangeReport,
+    plugins: Collection[str] = (),
+) -> list[TypeDefinition]:
     """Looks for the types in the host and in its members. Changes nothing."""
     try:
         configs = {config.metadata.name: config for config in await host.type_configs()}
@@ -87,7 +92,7 @@ async def resolve(
         served = type_lookup.find_type(directive.name, found.everywhere)
         name = served.type.name
         config = _configure(host, served, directive, configs.get(name))
-        definitions[name] = Definition(config, served.short_names)
+        definitions[name] = TypeDefinition(config, served.short_names)
         if lacking := found.lacking(config.target):
             version = config.spec.target_type.version
             changes.notes.append(f"{name} is not served at {version} in {some_of(sorted(lacking))}")
@@ -108,7 +113,7 @@ class _Search:
         )
 
     def knows(self, directive: Directive) -> bool:
-        everywhere, version = self.everywhere, directive.choices.target_version
+        everywhere, version = self.everywhere, directive.spec.target_version
         matches = type_lookup.matching(directive.name, everywhere)
         return any(not version or version in everywhere.types[m.name].versions for m in matches)
 
@@ -125,14 +130,14 @@ async def _search(host: Host, directives: Sequence[Directive], plugins: Collecti
     """A slow member is waited for only while it may be the one that has a type."""
     found = _Search(await discover(host.client), {})
 
-    async def look(member: clients.Member) -> None:
+    async def look(member: clients.MemberClient) -> None:
         found.members[member.name] = await discover(member.client)
 
     async with clients.connect(host, allowed_plugins=plugins) as joined:
         async with asyncio.TaskGroup() as tasks:
-            asking = tasks.create_task(clients.ask(joined, look))
+            asking = tasks.create_task(clients.query_members(joined, look))
             while not asking.done():
-                await asyncio.wait([asking], timeout=_PATIENCE_SECONDS)
+                await asyncio.wait([asking], timeout=_POLL_SECONDS)
                 if all(map(found.knows, directives)):
                     break
             asking.cancel()
@@ -143,7 +148,7 @@ async def _search(host: Host, directives: Sequence[Directive], plugins: Collecti
 def _configure(
     host: Host, served: ServedType, directive: Directive, live: TypeConfig | None
 ) -> TypeConfig:
-    target, choices = served.type, directive.choices
+    target, spec = served.type, directive.spec
     if missing := {*SYNC_VERBS} - {*served.verbs}:
         raise UserError(
             f"{target.name} cannot be federated: its API has no {some_of(sorted(missing))}"
@@ -151,9 +156,9 @@ def _configure(
     if CATEGORY in served.categories and target.kind.startswith("Federated"):
         inner = target.kind.removeprefix("Federated")
         raise UserError(f"{target.kind} is a federated type already; did you mean {inner}?")
-    if choices.target_version and choices.target_version not in served.versions:
+    if spec.target_version and spec.target_version not in served.versions:
         raise UserError(
-            f"type {target.name!r} not found at version {choices.target_version}; "
+            f"type {target.name!r} not found at version {spec.target_version}; "
             f"choose one of {', '.join(served.versions)}"
         )
     old = live.spec if live else None
@@ -161,12 +166,12 @@ def _configure(
     if old and not spelled and old.target_type.version in served.versions:
         target = target.at(old.target_type.version)
     config = type_config_for(
-        target.at(choices.target_version or target.version),
+        target.at(spec.target_version or target.version),
         host.system_namespace,
-        choices.federated_group or (old.federated_type.group if old else FEDERATED_GROUP),
-        choices.federated_version or (old.federated_type.version if old else FEDERATED_VERSION),
+        spec.federated_group or (old.federated_type.group if old else FEDERATED_GROUP),
+        spec.federated_version or (old.federated_type.version if old else FEDERATED_VERSION),
     )
-    if old and not (choices.federated_group or choices.federated_version):
+    if old and not (spec.federated_group or spec.federated_version):
         config.spec.federated_type = old.federated_type
     _check_names(config.spec.federated_type)
     return config

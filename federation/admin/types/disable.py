@@ -1,7 +1,7 @@
 """Stops federating a type. No member is contacted, so no copy can be touched."""
 
 from federation.admin.host import type_lookup
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
 from federation.admin.types.crds import is_federated, read_crd
 from federation.admin.types.disabled import remember_disabled
@@ -15,14 +15,18 @@ from federation.plan.truncate import some_of
 
 
 async def disable(
-    host: Host, name: str, changes: Changes, delete_crd: bool = False, federated_group: str = ""
+    host: Host,
+    name: str,
+    changes: ChangeReport,
+    delete_crd: bool = False,
+    federated_group: str = "",
 ) -> None:
     client = host.client
     discovery = await discover(client)
     config: TypeConfig | None = None
     try:
         config = type_lookup.find_type_config(name, await host.type_configs(), discovery)
-    except type_lookup.NotFound:
+    except type_lookup.TypeNotFound:
         federated = _leftover(name, federated_group or FEDERATED_GROUP, discovery)
         if not (federated or type_lookup.matching(name, discovery)):
             raise

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from federation.admin.host.changes import Changes
+from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
-from federation.admin.types.crds import define, is_federated, read_crd
-from federation.admin.types.directives import Definition
+from federation.admin.types.crds import apply_crds, is_federated, read_crd
+from federation.admin.types.directives import TypeDefinition
 from federation.api.markers import FIELD_MANAGER, TYPE_CONFIG_FINALIZER
 from federation.api.typeconfig import (
     TYPE_CONFIGS,
@@ -19,7 +19,7 @@ from federation.kube.errors import ApiError
 from federation.objects import NAMESPACES, Json, ResourceType
 
 
-async def enable(host: Host, definitions: Sequence[Definition], changes: Changes) -> None:
+async def enable(host: Host, definitions: Sequence[TypeDefinition], changes: ChangeReport) -> None:
     """Checks them all before writing any. A type that was Disabled becomes Enabled."""
     configs = {config.metadata.name: config for config in await host.type_configs()}
     settings = await host.config()
@@ -32,13 +32,13 @@ async def enable(host: Host, definitions: Sequence[Definition], changes: Changes
     check_compatible(wanted, configs, bool(settings and settings.spec.scope == "Namespaced"))
     for config in wanted:
         await _unblock_deleted_crd(host.client, config, configs, changes)
-    await define(host.client, [definition.crd() for definition in definitions], changes)
+    await apply_crds(host.client, [definition.crd() for definition in definitions], changes)
     for config in wanted:
         await _put(host.client, config, configs.get(config.metadata.name), changes)
 
 
 async def _unblock_deleted_crd(
-    client: Client, config: TypeConfig, live: Collection[str], changes: Changes
+    client: Client, config: TypeConfig, live: Collection[str], changes: ChangeReport
 ) -> None:
     """Only a type config tells a newly started controller to let go of the CRD's resources."""
     crd = await read_crd(client, config.federated.name)
@@ -75,7 +75,7 @@ def check_compatible(
 
 
 async def _put(
-    client: Client, config: TypeConfig, live: TypeConfig | None, changes: Changes
+    client: Client, config: TypeConfig, live: TypeConfig | None, changes: ChangeReport
 ) -> None:
     name, spec = config.metadata.name, config.spec
     if live is None or live.metadata.deletion_timestamp:
@@ -91,7 +91,7 @@ async def _put(
 
 
 async def create_type_config(
-    client: Client, config: TypeConfig, deleted: TypeConfig | None, changes: Changes
+    client: Client, config: TypeConfig, deleted: TypeConfig | None, changes: ChangeReport
 ) -> None:
     """`deleted` is an earlier one of that name, which KubeFed's finalizer still holds."""
     if deleted and not changes.dry_run:
@@ -110,7 +110,7 @@ async def drop_finalizer(client: Client, config: TypeConfig) -> None:
                 raise
 
 
-async def create(client: Client, type_: ResourceType, body: Json, changes: Changes) -> None:
+async def create(client: Client, type_: ResourceType, body: Json, changes: ChangeReport) -> None:
     """Leaves alone an object that someone else made meanwhile."""
     metadata = body["metadata"]
     key = metadata.get("namespace", ""), metadata["name"]

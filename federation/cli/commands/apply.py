@@ -61,14 +61,14 @@ def apply(
     from federation.admin.host.connection import Host, on_host
     from federation.admin.manifests import read_manifests
     from federation.cli.applying import apply_bundle
-    from federation.plan.wrap.builder import Request
+    from federation.plan.wrap.builder import BundleOptions
 
     chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
-    request = Request(chosen, namespace or "")
-    documents = read_manifests(files, recursive)
+    options = BundleOptions(chosen, namespace or "")
+    manifests = read_manifests(files, recursive)
 
     async def run(host: Host) -> None:
-        bundle = await from_files(host, documents, request, plugins or ())
+        bundle = await from_files(host, manifests, options, plugins or ())
         await apply_bundle(
             host, bundle, overwrite=True, dry_run=dry_run, yes=yes, allowed_plugins=plugins or ()
         )

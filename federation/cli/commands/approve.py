@@ -54,7 +54,7 @@ def approve(
     limit, target = seconds(timeout), (path, context, system_namespace)
     scope = removals.scope(name, namespace)
 
-    async def review(host: "Host") -> list[holds.Held]:
+    async def review(host: "Host") -> list[holds.HeldCopy]:
         if name and not namespace:
             return await approval.review(host, name, limit)
         return await holds.find(host, namespace, name)
@@ -64,7 +64,7 @@ def approve(
     if not held:
         return output.say(f"No removal is held in {scope}.")
     removals.show_held(held, "delete")
-    ready = [each for each in held if not each.obstacle]
+    ready = [each for each in held if not each.blocker]
     output.say(f"Held in {scope}: {len(ready)} to delete.{' (dry run)' * dry_run}")
     if dry_run:
         return
@@ -74,10 +74,10 @@ def approve(
         removals.confirm(f"Delete them from {name or 'their members'}?")
 
     async def let_go(host: "Host") -> dict[str, str]:
-        with screen.activity("Approving") as tell:
+        with screen.activity("Approving") as update:
 
             def progress(count: int) -> None:
-                tell(f"{count} to go")
+                update(f"{count} to go")
 
             if namespace:
                 return await holds.approve(host, namespace, ready, limit, progress)

@@ -58,36 +58,36 @@ def diff(
       federation diff -f relabelled-cluster.yaml
     """
     from federation.admin.diff.changes import Action
-    from federation.admin.diff.run import survey
+    from federation.admin.diff.run import run_diff
     from federation.admin.federate.policy import choose_policy
     from federation.admin.federate.sources import from_files
     from federation.admin.host.connection import Host, on_host
     from federation.admin.manifests import read_manifests
     from federation.cli import diff_view, output
-    from federation.plan.wrap.builder import Request
+    from federation.plan.wrap.builder import BundleOptions
 
     async def run(host: Host) -> int:
         with output.progress("Asking the host and the members"):
-            bundle = await from_files(host, documents, request, plugins or ())
-            found = await survey(host, bundle, plugins or ())
+            bundle = await from_files(host, manifests, options, plugins or ())
+            result = await run_diff(host, bundle, plugins or ())
         for notice in bundle.notices:
             output.note(notice)
-        diff_view.show(found, full)
-        diff_view.show_remarks(found.risks)
-        members = found.members
+        diff_view.show(result, full)
+        diff_view.show_remarks(result.risks)
+        members = result.members
         for member, error in members.unknown.items():
             output.error(f"{member} could not be asked: {error}")
         actions = {change.action for changes in members.changes.values() for change in changes}
         if members.unknown or Action.FAIL in actions:
             return _FAILED
-        return _DIFFERS if actions or any(step.changes for step in found.steps) else 0
+        return _DIFFERS if actions or any(step.changes for step in result.steps) else 0
 
     # Left alone, a failure would exit with 1, which here means a difference.
     status = _FAILED
     try:
         chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
-        request = Request(chosen, namespace or "")
-        documents = read_manifests(files, recursive)
+        options = BundleOptions(chosen, namespace or "")
+        manifests = read_manifests(files, recursive)
         status = on_host(kubeconfig, context, system_namespace, run)
     except UserError as error:
         output.error(str(error))

@@ -32,13 +32,13 @@ def doctor(
     federation doctor
     federation doctor -o json | jq '.[] | select(.level != "ok")'
     """
-    from federation.admin.doctor.control_plane import examine
+    from federation.admin.doctor.control_plane import run_checks
     from federation.admin.host.connection import on_host
     from federation.cli import output, screen
 
     with output.progress("Examining the host and its members"):
         findings = on_host(
-            path, context, system_namespace, lambda host: examine(host, plugins or ())
+            path, context, system_namespace, lambda host: run_checks(host, plugins or ())
         )
     if style == "json":
         output.data(output.to_json(findings))

@@ -60,35 +60,37 @@ def drain(
             f"{name} gets its copies again.{mark}" if undone else f"{name} is not drained."
         )
     with output.progress(f"Finding our copies in {name}"):
-        fates = on_host(*target, lambda host: draining.preview(host, name))
-    if fates:
-        removals.show(fates)
-    output.say(f"In {name}: {removals.tally(fates) or 'no copy of ours'}.{mark}")
+        planned = on_host(*target, lambda host: draining.preview(host, name))
+    if planned:
+        removals.show(planned)
+    output.say(f"In {name}: {removals.tally(planned) or 'no copy of ours'}.{mark}")
     if dry_run:
         return
     if not yes:
         removals.confirm(f"Drain {name}?")
 
-    async def empty(host: "Host") -> tuple[list[draining.Fate], list[draining.Fate]]:
-        with screen.activity("Draining") as tell:
-            left = await draining.drain(host, name, fates, limit, lambda n: tell(f"{n} to go"))
-        staying = {fate.uid for fate in left}
-        gone = [fate for fate in fates if fate.uid not in staying]
+    async def empty(
+        host: "Host",
+    ) -> tuple[list[draining.PlannedRemoval], list[draining.PlannedRemoval]]:
+        with screen.activity("Draining") as update:
+            left = await draining.drain(host, name, planned, limit, lambda n: update(f"{n} to go"))
+        staying = {removal.uid for removal in left}
+        gone = [removal for removal in planned if removal.uid not in staying]
         try:
-            let_be = await draining.survivors(host, name, gone, plugins or ())
+            released = await draining.released_containers(host, name, gone, plugins or ())
         except UserError as error:
-            let_be = []
+            released = []
             output.warn(f"cannot see which namespaces were released instead of deleted: {error}")
-        return left, [fate for fate in gone if fate.action != "delete"] + let_be
+        return left, [removal for removal in gone if removal.action != "delete"] + released
 
     way_back = f"`federation drain {name} --undo` ends the drain"
     try:
-        left, let_be = on_host(*target, empty)
+        left, released = on_host(*target, empty)
     except KeyboardInterrupt:
         output.warn(f"{name} may be marked as drained; {way_back}")
         raise
-    for fate in let_be + left:
-        output.say(f"{fate.found.full_name} stays: {fate.remark}")
+    for removal in released + left:
+        output.say(f"{removal.owner.full_name} stays: {removal.remark}")
     if left:
         raise UserError(
             f"copies of ours are left in {name}: {len(left)}; they go when they can, and {way_back}"

@@ -63,9 +63,9 @@ def enable(
     from federation.admin.host.connection import on_host
     from federation.admin.manifests import read_manifests, to_yaml
     from federation.admin.types.directives import (
-        Choices,
-        Definition,
         Directive,
+        DirectiveSpec,
+        TypeDefinition,
         read_directive,
         resolve,
     )
@@ -73,15 +73,15 @@ def enable(
     from federation.cli import output
     from federation.cli.changes import reported
 
-    choices = Choices(version, federated_group, federated_version)
+    spec = DirectiveSpec(version, federated_group, federated_version)
     if not (names or files):
         raise UserError("name a type, as in `federation enable statefulsets`, or give -f FILE")
-    if not names and choices != Choices():
+    if not names and spec != DirectiveSpec():
         raise UserError("with -f, versions and the group come from the file; put them in its spec")
-    directives = [Directive(name, choices) for name in names or ()]
+    directives = [Directive(name, spec) for name in names or ()]
     directives += map(read_directive, read_manifests(files) if files else ())
 
-    async def command(host: "Host") -> list[Definition]:
+    async def command(host: "Host") -> list[TypeDefinition]:
         definitions = await resolve(host, directives, changes, plugins or ())
         if not output_format:
             await enable(host, definitions, changes)

@@ -106,9 +106,9 @@ def federate(
     """
     from federation.admin.federate.policy import choose_policy
     from federation.admin.manifests import read_manifests
-    from federation.plan.wrap.builder import Request, bundle
+    from federation.plan.wrap.builder import BundleOptions, build_bundle
     from federation.plan.wrap.default_placement import place_without_a_host
-    from federation.plan.wrap.registry import Kinds
+    from federation.plan.wrap.registry import TypeRegistry
 
     if bool(files) == bool(type_):
         raise UserError("give either TYPE NAME or -f FILE")
@@ -119,7 +119,7 @@ def federate(
     chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
     if files:
         with_namespaces = enable_type or own_namespaces
-        request = Request(
+        options = BundleOptions(
             chosen,
             namespace or (_context_namespace(kubeconfig, context) if with_namespaces else ""),
             enable_type,
@@ -127,7 +127,9 @@ def federate(
             for_another_tool=True,
             own_namespaces=own_namespaces,
         )
-        converted = bundle(read_manifests(files, recursive), Kinds(system_namespace), request)
+        converted = build_bundle(
+            read_manifests(files, recursive), TypeRegistry(system_namespace), options
+        )
         place_without_a_host(converted)
         _print(converted, output_format)
         return
@@ -137,19 +139,19 @@ def federate(
     from federation.cli.applying import apply_bundle
 
     wanted = type_and_name(type_ or "", name)
-    request = Request(chosen, namespace or "", enable_type)
+    options = BundleOptions(chosen, namespace or "", enable_type)
     skipped = " ".join(skip or ()).replace(",", " ").split()
 
     async def run(host: Host) -> None:
-        made = await from_host(host, *wanted, request, contents, skipped)
+        bundle = await from_host(host, *wanted, options, contents, skipped)
         if output_format:
-            _print(made, output_format)
-        elif made.kinds.added and not enable_type:
-            names = ", ".join(config.metadata.name for config in made.kinds.added)
+            _print(bundle, output_format)
+        elif bundle.registry.added and not enable_type:
+            names = ", ".join(config.metadata.name for config in bundle.registry.added)
             skipping = ", or leave them out with -s" if contents else ""
             raise UserError(f"not enabled: {names}; add --enable-type{skipping}")
         else:
-            await apply_bundle(host, made, overwrite=False, dry_run=dry_run, yes=yes)
+            await apply_bundle(host, bundle, overwrite=False, dry_run=dry_run, yes=yes)
 
     on_host(kubeconfig, context, system_namespace, run)
 
@@ -165,14 +167,14 @@ def _context_namespace(path: Path | None, context: str | None) -> str:
         return "default"
 
 
-def _print(bundle: "Bundle", output_format: Format | None) -> None:
+def _print(build_bundle: "Bundle", output_format: Format | None) -> None:
     from federation.admin.manifests import to_yaml
     from federation.cli import output
     from federation.plan.wrap.stored import without_nulls
 
-    for notice in bundle.notices:
+    for notice in build_bundle.notices:
         output.note(notice)
-    bodies = [without_nulls(entry.body) for entry in bundle.entries]
+    bodies = [without_nulls(item.body) for item in build_bundle.items]
     if output_format == Format.JSON:
         output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:

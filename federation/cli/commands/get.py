@@ -61,7 +61,7 @@ def get(
     """
     from federation.admin.host.connection import on_host
     from federation.admin.members.clients import connect
-    from federation.admin.members.get import Question, view
+    from federation.admin.members.get import GetOptions, get_objects
     from federation.cli import output
     from federation.cli.get_view import Printer
 
@@ -75,9 +75,9 @@ def get(
     async def command(host: "Host") -> str:
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
-        question = Question(kind, name, within, selector, field_selector, whole)
+        options = GetOptions(kind, name, within, selector, field_selector, whole)
         async with connect(host, names, plugins or ()) as members:
-            namespaced = await view(members, question, printer, watch)
+            namespaced = await get_objects(members, options, printer, watch)
         return f" in namespace {within}" if within and namespaced else ""
 
     where = on_host(path, context, system_namespace, command)

@@ -57,7 +57,7 @@ def install(
     from federation.cli import output
     from federation.cli.changes import reported
 
-    options = installing.Options(scope, identity, types or (), plugins or ())
+    options = installing.InstallOptions(scope, identity, types or (), plugins or ())
     with reported("Installing", dry_run) as changes:
         on_host(
             path, context, system_namespace, lambda host: installing.install(host, options, changes)

@@ -122,14 +122,14 @@ def join(
     from federation.admin.host.connection import on_host
     from federation.admin.manifests import to_yaml
     from federation.admin.members import join as joining
-    from federation.admin.members.join_plan import Options, prepare
+    from federation.admin.members.join_plan import JoinOptions, plan_join
     from federation.admin.members.join_record import open_member_context
     from federation.cli import output, removals
     from federation.kube import kubeconfig
 
     if side and not output_format:
         raise UserError("--for chooses what -o prints; add -o yaml")
-    options = Options(
+    options = JoinOptions(
         name,
         _labels(label or []),
         host_name,
@@ -152,27 +152,27 @@ def join(
             removals.confirm(f"Replace the cluster behind {name}?")
 
     async def command(host: "Host") -> None:
-        enrolment = await prepare(host, member.access.endpoint, options)
+        plan = await plan_join(host, member.access.endpoint, options)
         if not output_format:
             report = _reporter(dry_run)
             await joining.join(
                 host,
                 member,
-                enrolment,
+                plan,
                 report,
                 error_on_existing=error_on_existing == "true",
                 dry_run=dry_run,
             )
             output.say(f"{name} would be joined." if dry_run else f"Joined {name}.")
         elif side == "member":
-            output.data(to_yaml(enrolment.in_member.values()))
+            output.data(to_yaml(plan.in_member.values()))
         else:
-            output.data(to_yaml([kubeconfig.without_nulls(enrolment.cluster_body)]))
+            output.data(to_yaml([kubeconfig.without_nulls(plan.cluster_body)]))
             output.note(
                 "`--for member` prints the member's side; once both are applied, "
-                f"join with --error-on-existing=false to fill {enrolment.secret}"
+                f"join with --error-on-existing=false to fill {plan.secret}"
             )
-        for warning in enrolment.warnings:
+        for warning in plan.warnings:
             output.warn(warning)
 
     on_host(*target, command)
@@ -212,7 +212,7 @@ def unjoin(
     if done.copies:
         output.say()
         output.say(f"Copies left running in {name}: {len(done.copies)}")
-        rows = [(copy.resource.kind, *copy.key) for copy in done.copies]
+        rows = [(copy.type.kind, *copy.key) for copy in done.copies]
         output.table(["KIND", "NAMESPACE", "NAME"], rows)
     for warning in done.warnings:
         output.warn(warning)

@@ -50,9 +50,9 @@ def keep(
     removals.require_scope(name, namespace)
     limit, target = seconds(timeout), (path, context, system_namespace)
     # A whole member has other teams' deletions under way, which they do mean.
-    copies_of = holds.at_stake_in if namespace else holds.held_in
+    copies_of = holds.pending_in if namespace else holds.held_in
     held = on_host(*target, lambda host: holds.find(host, namespace, name, copies_of))
-    deleted = [each for each in held if each.found.resource.deleting]
+    deleted = [each for each in held if each.owner.resource.deleting]
     if others := len(held) - len(deleted):
         output.say(f"Held for resources that still exist: {others}; undo the change to keep those.")
     if not deleted:
@@ -64,8 +64,8 @@ def keep(
         return output.say(f"To keep: {len(deleted)}. (dry run)")
 
     async def release(host: "Host") -> dict[str, str]:
-        with screen.activity("Keeping") as tell:
-            return await holds.keep(host, namespace, deleted, limit, lambda n: tell(f"{n} to go"))
+        with screen.activity("Keeping") as update:
+            return await holds.keep(host, namespace, deleted, limit, lambda n: update(f"{n} to go"))
 
     left = on_host(*target, release)
     output.say(f"Kept: {len(deleted) - len(left)}. Apply the manifests again to adopt them.")

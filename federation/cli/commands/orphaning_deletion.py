@@ -50,14 +50,14 @@ def _command(setting: bool | None) -> Callable[..., None]:
         wanted = type_and_name(type_, name)
 
         async def run(host: Host) -> None:
-            resource, found = await locate(host, *wanted, namespace)
+            federated, resource = await locate(host, *wanted, namespace)
             if setting is None:
-                output.say("Enabled" if orphans(found) else "Disabled")
+                output.say("Enabled" if orphans(resource) else "Disabled")
                 return
-            await set_orphaning(host, resource, found, setting, dry_run)
-            fate = "keep running when it is deleted" if setting else "are deleted with it"
+            await set_orphaning(host, federated, resource, setting, dry_run)
+            effect = "keep running when it is deleted" if setting else "are deleted with it"
             suffix = " (dry run)" if dry_run else ""
-            output.say(f"The copies of {resource.kind}/{found.metadata.name} {fate}{suffix}.")
+            output.say(f"The copies of {federated.kind}/{resource.metadata.name} {effect}{suffix}.")
 
         on_host(kubeconfig, context, system_namespace, run)
 

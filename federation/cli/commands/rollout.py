@@ -66,16 +66,16 @@ def status(
     wanted, limit = type_and_name(type_, name), seconds(timeout)
 
     async def run(host: Host) -> None:
-        feed, said = await rollout.feed_of(host, *wanted, namespace), ""
+        cache, said = await rollout.cache_for(host, *wanted, namespace), ""
         try:
-            async with asyncio.timeout(limit or None), feed.watching():
+            async with asyncio.timeout(limit or None), cache.watching():
                 while True:
-                    line, done = rollout.progress(rollout.staged(feed).resource)
+                    line, done = rollout.progress(rollout.staged(cache).resource)
                     if line != said:
                         output.say(said := line)
                     if done or not watch:
                         return
-                    await feed.changed()
+                    await cache.changed()
         except TimeoutError:
             raise UserError(f"timed out after {timeout}; see `federation status`") from None
 
@@ -104,12 +104,12 @@ def history(
     wanted = type_and_name(type_, name)
 
     async def run(host: Host) -> None:
-        found = await rollout.load(host, *wanted, namespace)
+        typed = await rollout.load(host, *wanted, namespace)
         if revision:
-            output.data(to_yaml([await rollout.content(host, found, revision)]))
+            output.data(to_yaml([await rollout.content(host, typed, revision)]))
         else:
             headers = "REVISION", "GENERATION", "CREATED", "RESULT", "CLUSTERS"
-            output.table(headers, rollout.history(found.resource))
+            output.table(headers, rollout.history(typed.resource))
 
     on_host(kubeconfig, context, system_namespace, run)
 
@@ -136,10 +136,10 @@ def undo(
     wanted = type_and_name(type_, name)
 
     async def run(host: Host) -> None:
-        found = await rollout.load(host, *wanted, namespace)
-        number = await rollout.undo(host, found, to_revision, dry_run)
+        typed = await rollout.load(host, *wanted, namespace)
+        number = await rollout.undo(host, typed, to_revision, dry_run)
         suffix = " (dry run)" if dry_run else ""
-        output.say(f"{found.name} rolled back to revision {number}{suffix}")
+        output.say(f"{typed.name} rolled back to revision {number}{suffix}")
 
     on_host(kubeconfig, context, system_namespace, run)
 
@@ -168,11 +168,11 @@ def promote(
     wanted = type_and_name(type_, name)
 
     async def run(host: Host) -> None:
-        found = await rollout.load(host, *wanted, namespace)
-        number, skipped = await rollout.promote(host, found, revision, wave, dry_run)
+        typed = await rollout.load(host, *wanted, namespace)
+        number, skipped = await rollout.promote(host, typed, revision, wave, dry_run)
         members = some_of(sorted(skipped.members)) or "no member"
         suffix = " (dry run)" if dry_run else ""
-        output.say(f"{found.name} revision {number} skips {skipped.name} ({members}){suffix}")
+        output.say(f"{typed.name} revision {number} skips {skipped.name} ({members}){suffix}")
 
     on_host(kubeconfig, context, system_namespace, run)
 
@@ -198,14 +198,16 @@ def _switch(verb: str) -> Callable[..., None]:
 
         async def run(host: Host) -> tuple[str, bool]:
             if not type_:
-                return "the federation", await pause.everything(host, verb == "pause", dry_run)
+                return "the federation", await pause.set_federation_paused(
+                    host, verb == "pause", dry_run
+                )
             kind, wanted = type_and_name(type_, name)
             if kind.lower() in _MEMBER_TYPES:
-                resource, found = await pause.member(host, wanted)
+                resource_type, obj = await pause.read_member(host, wanted)
             else:
-                resource, found = await locate(host, kind, wanted, namespace)
+                resource_type, obj = await locate(host, kind, wanted, namespace)
             act = pause.pause if verb == "pause" else pause.resume
-            return f"{resource.kind}/{wanted}", await act(host, resource, found, dry_run)
+            return f"{resource_type.kind}/{wanted}", await act(host, resource_type, obj, dry_run)
 
         what, changed = on_host(kubeconfig, context, system_namespace, run)
         if not changed:

@@ -153,7 +153,7 @@ def _default_scope() -> "Scope":
 def _config_in(file: str) -> "Json":
     from federation.admin.manifests import read_manifests
 
-    match [document.body for document in read_manifests([file])]:
+    match [manifest.body for manifest in read_manifests([file])]:
         case [{"kind": "KubeFedConfig", "spec": dict(spec)}]:
             return spec
     raise UserError(f"{file} must hold one KubeFedConfig with a spec, and nothing else")

@@ -48,42 +48,42 @@ def status(
     federation status deployments -n shop -l tier=web --watch
     federation status deploy/web -n shop -o json
     """
-    from federation.admin.host.cache import Scene
+    from federation.admin.host.cache import HostCache
     from federation.admin.host.connection import on_host
     from federation.admin.host.selection import select
     from federation.cli import output, screen
-    from federation.cli.status.as_json import document
+    from federation.cli.status.as_json import status_json
     from federation.cli.status.details import details
     from federation.cli.status.overview import Layout, overview
 
     async def command(host: "Host") -> None:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         named = any(selection.name for selection in selections)
-        scene = Scene(host, selections)
+        cache = HostCache(host, selections)
         if named:
-            await scene.prepare_to_plan()
+            await cache.prepare_to_plan()
 
         def view() -> list[screen.Block]:
             console = output.console()
             width = console.width if console.is_terminal else None
             layout = Layout(all_namespaces, style == "wide", width, watch and bool(width))
-            return details(scene) if named else overview(scene, layout)
+            return details(cache) if named else overview(cache, layout)
 
         def as_json() -> str:
-            return output.to_json(document(scene, named))
+            return output.to_json(status_json(cache, named))
 
         if not watch:
-            await scene.feed.load(cached=not named)
+            await cache.feed.load(cached=not named)
             return output.data(as_json()) if style == "json" else screen.show(view())
-        async with scene.feed.watching():
+        async with cache.feed.watching():
             last = ""
             while style == "json":
                 if (latest := as_json()) != last:
                     output.data(last := latest)
-                await scene.feed.changed(_REFRESH_SECONDS)
+                await cache.feed.changed(_REFRESH_SECONDS)
             with screen.live() as update:
                 while True:
                     update(view())
-                    await scene.feed.changed(_REFRESH_SECONDS)
+                    await cache.feed.changed(_REFRESH_SECONDS)
 
     on_host(path, context, system_namespace, command)

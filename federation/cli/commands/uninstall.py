@@ -10,7 +10,7 @@ from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamesp
 
 if TYPE_CHECKING:
     from federation.admin.host.connection import Host
-    from federation.admin.install.uninstall import Preview
+    from federation.admin.install.uninstall import UninstallPreview
 
 
 def register(app: typer.Typer) -> None:
@@ -37,11 +37,11 @@ def uninstall(
     from federation.cli.changes import reported
     from federation.cli.removals import confirm
 
-    async def look(host: "Host") -> "Preview":
-        return await (await Uninstall.survey(host, changes, plugins or ())).preview()
+    async def look(host: "Host") -> "UninstallPreview":
+        return await (await Uninstall.load(host, changes, plugins or ())).preview()
 
     async def remove(host: "Host") -> None:
-        await (await Uninstall.survey(host, changes, plugins or ())).run(preview.copies.values)
+        await (await Uninstall.load(host, changes, plugins or ())).run(preview.copies.values)
 
     with reported("Looking at the host and its members", dry_run) as changes:
         preview = on_host(path, context, system_namespace, look)
@@ -63,11 +63,11 @@ def uninstall(
         output.say(f"    {command}")
 
 
-def _show(preview: "Preview") -> None:
+def _show(preview: "UninstallPreview") -> None:
     from federation.cli import output
 
     output.say(f"Federated resources to delete from {preview.host}: {preview.resources}")
     for name, copies in preview.copies.values.items():
-        output.say(f"Copies to release and leave running in {name}: {copies.found}")
+        output.say(f"Copies to release and leave running in {name}: {copies.count}")
     for name, error in preview.copies.errors.items():
         output.warn(f"copies in {name} will keep running, but with our label: {error}")

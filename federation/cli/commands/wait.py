@@ -20,7 +20,7 @@ from federation.errors import UserError
 
 if TYPE_CHECKING:
     from federation.admin.host.connection import Host
-    from federation.admin.resources.wait import Standing
+    from federation.admin.resources.wait import WaitResult
 
 _MOST_RESOURCES = 20
 _MOST_REASONS = 10
@@ -58,23 +58,23 @@ def wait(
 
     limit = seconds(timeout)
 
-    async def command(host: "Host") -> "list[Standing]":
+    async def command(host: "Host") -> "list[WaitResult]":
         selections = await select(host, words or (), namespace, all_namespaces, selector)
-        with screen.activity("Waiting") as tell:
+        with screen.activity("Waiting") as update:
             return await waiting.wait(
-                host, selections, ready, limit, lambda standings: tell(_progress(standings))
+                host, selections, ready, limit, lambda results: update(_progress(results))
             )
 
-    standings = on_host(path, context, system_namespace, command)
-    for each in (each for each in standings if each.done):
-        name = each.found.full_name if all_namespaces else each.found.name
-        nowhere = "" if each.found.status.clusters else ", but it is placed in no member"
+    results = on_host(path, context, system_namespace, command)
+    for each in (each for each in results if each.done):
+        name = each.typed.full_name if all_namespaces else each.typed.name
+        nowhere = "" if each.typed.status.clusters else ", but it is placed in no member"
         output.say(f"{name} ", output.styled(each.state, "green"), nowhere)
-    stalled = [each for each in standings if each.state == "stalled"]
-    if not (behind := stalled or [each for each in standings if not each.done]):
+    stalled = [each for each in results if each.state == "stalled"]
+    if not (behind := stalled or [each for each in results if not each.done]):
         return
     for each in behind[:_MOST_RESOURCES]:
-        output.say(f"{each.found.full_name} ", output.styled(each.state, "red"), stderr=True)
+        output.say(f"{each.typed.full_name} ", output.styled(each.state, "red"), stderr=True)
         for reason in each.reasons[:_MOST_REASONS]:
             output.say(f"  {reason}", stderr=True)
         if more := each.reasons[_MOST_REASONS:]:
@@ -82,12 +82,12 @@ def wait(
     goal = "ready" if ready else "propagated"
     outcome = "stalled" if stalled else f"not {goal} after {timeout}"
     command_ = (
-        f"status {behind[0].found.full_name}" if behind[0].found.resource.observed else "doctor"
+        f"status {behind[0].typed.full_name}" if behind[0].typed.resource.observed else "doctor"
     )
-    raise UserError(f"{len(behind)} of {len(standings)} {outcome}; see `federation {command_}`")
+    raise UserError(f"{len(behind)} of {len(results)} {outcome}; see `federation {command_}`")
 
 
-def _progress(standings: "list[Standing]") -> str:
-    behind = [each for each in standings if not each.done]
-    example = "".join(f": {each.found.name}, {'; '.join(each.reasons[:1])}" for each in behind[:1])
-    return f"Waiting for {len(behind)} of {len(standings)}{example}"
+def _progress(results: "list[WaitResult]") -> str:
+    behind = [each for each in results if not each.done]
+    example = "".join(f": {each.typed.name}, {'; '.join(each.reasons[:1])}" for each in behind[:1])
+    return f"Waiting for {len(behind)} of {len(results)}{example}"

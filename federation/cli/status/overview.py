@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from federation.admin.host.cache import Scene, ailment, is_drained, is_paused
-from federation.admin.host.resource_cache import Found
-from federation.admin.resources.wait import standing_of
+from federation.admin.host.cache import HostCache, is_drained, is_paused, not_ready_reason
+from federation.admin.host.resource_cache import TypedResource
+from federation.admin.resources.wait import result_for
 from federation.api.cluster import Cluster
 from federation.api.rollout import Phase, RolloutStatus
 from federation.cli.output import GAP, Cell, styled
 from federation.cli.screen import Block, Table, without_empty
-from federation.cli.status.common import FINE, PASSING, alerts_for, painted, state_of
+from federation.cli.status.common import HEALTHY, TRANSIENT, alerts_for, state_of, styled_state
 from federation.plan.truncate import cut
 
 _MOST_COLUMNS = 8
@@ -30,17 +30,17 @@ class Layout:
     """It must fit one screen, so each row is one line, and troubled resources come first."""
 
 
-def overview(scene: Scene, layout: Layout) -> list[Block]:
-    members, resources = scene.members or {}, scene.feed.resources()
+def overview(cache: HostCache, layout: Layout) -> list[Block]:
+    members, resources = cache.members or {}, cache.feed.resources()
     blocks: list[Block] = [*_members(members, layout), []] if members else []
     if layout.redrawn:
-        resources.sort(key=lambda found: standing_of(found, ready=True).done)
+        resources.sort(key=lambda typed: result_for(typed, ready=True).done)
     if resources:
-        reported = {entry.name for found in resources for entry in found.status.clusters}
+        reported = {entry.name for typed in resources for entry in typed.status.clusters}
         blocks.append(_resources(resources, sorted(reported | members.keys()), layout))
     else:
         blocks.append([styled("No federated resource matches.", "dim")])
-    return blocks + alerts_for(scene, resources)
+    return blocks + alerts_for(cache, resources)
 
 
 def _members(members: dict[str, Cluster], layout: Layout) -> list[Block]:
@@ -66,63 +66,63 @@ def _member_notes(cluster: Cluster) -> str:
         "paused" * is_paused(cluster),
         "drained" * is_drained(cluster),
         f"removals held: {hold.count}" if hold else "",
-        "" if cluster.status.ready else ailment(cluster),
+        "" if cluster.status.ready else not_ready_reason(cluster),
     ]
     return ", ".join(filter(None, notes))
 
 
-def _resources(resources: list[Found], members: list[str], layout: Layout) -> Table:
+def _resources(resources: list[TypedResource], members: list[str], layout: Layout) -> Table:
     """A column for each member while they fit; otherwise a count, and the exceptions by name."""
 
     def table(headers: list[str], cells: list[list[Cell]]) -> Table:
         rows: list[list[Cell]] = [
             [
-                (found.resource.metadata.namespace or "-") * layout.all_namespaces,
-                found.name,
-                found.status.ready_clusters,
+                (typed.resource.metadata.namespace or "-") * layout.all_namespaces,
+                typed.name,
+                typed.status.ready_clusters,
                 *middle,
-                _notes(found),
+                _notes(typed),
             ]
-            for found, middle in zip(resources, cells, strict=True)
+            for typed, middle in zip(resources, cells, strict=True)
         ]
         return without_empty(["NAMESPACE", "NAME", "READY", *headers, "NOTES"], rows)
 
     if layout.wide or len(members) <= _MOST_COLUMNS:
-        matrix = table(members, [_cells(found, members) for found in resources])
+        matrix = table(members, [_cells(typed, members) for typed in resources])
         if layout.wide or layout.width is None or _width_before_notes(matrix) <= layout.width:
             return matrix
-    return table(["CLUSTERS", "EXCEPTIONS"], [_summary(found) for found in resources])
+    return table(["CLUSTERS", "EXCEPTIONS"], [_summary(typed) for typed in resources])
 
 
-def _cells(found: Found, members: list[str]) -> list[Cell]:
-    entries = {entry.name: entry for entry in found.status.clusters}
-    replicas = found.status.schedule.replicas if found.status.schedule else {}
+def _cells(typed: TypedResource, members: list[str]) -> list[Cell]:
+    entries = {entry.name: entry for entry in typed.status.clusters}
+    replicas = typed.status.schedule.replicas if typed.status.schedule else {}
     return [
-        painted(state_of(entries[name]), f" x{replicas[name]}" if name in replicas else "")
+        styled_state(state_of(entries[name]), f" x{replicas[name]}" if name in replicas else "")
         if name in entries
         else "-"
         for name in members
     ]
 
 
-def _summary(found: Found) -> list[Cell]:
-    entries = found.status.clusters
-    odd = {entry.name: state_of(entry) for entry in entries if state_of(entry) not in FINE}
+def _summary(typed: TypedResource) -> list[Cell]:
+    entries = typed.status.clusters
+    odd = {entry.name: state_of(entry) for entry in entries if state_of(entry) not in HEALTHY}
     parts = [
         f"{state} in {count if count > 2 else ', '.join(n for n in odd if odd[n] == state)}"
         for state, count in Counter(odd.values()).most_common()
     ]
-    style = "red" if set(odd.values()) - set(PASSING) else "yellow" if odd else "green"
+    style = "red" if set(odd.values()) - set(TRANSIENT) else "yellow" if odd else "green"
     count = f"{len(entries) - len(odd)}/{len(entries)}"
     return [styled(count, style), styled("; ".join(parts), style) if odd else ""]
 
 
-def _notes(found: Found) -> Cell:
-    problem, rollout = found.problem, found.status.rollout
+def _notes(typed: TypedResource) -> Cell:
+    problem, rollout = typed.problem, typed.status.rollout
     notes = [
-        "deleting" * found.resource.deleting,
-        "paused" * found.paused,
-        "" if found.resource.observed else "not yet observed",
+        "deleting" * typed.resource.deleting,
+        "paused" * typed.paused,
+        "" if typed.resource.observed else "not yet observed",
         problem.reason if problem else "",
         _rollout_note(rollout) if rollout and rollout.message else "",
     ]

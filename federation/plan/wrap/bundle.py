@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from federation.objects import Json
-from federation.plan.wrap.portable import type_of
-from federation.plan.wrap.registry import Kinds
+from federation.plan.wrap.portable import group_kind
+from federation.plan.wrap.registry import TypeRegistry
 
 # What others depend on comes first. What intercepts requests comes after all else.
 _STAGES = [
@@ -21,11 +21,11 @@ _STAGES = [
     "FederatedAPIService FederatedMutatingWebhookConfiguration "
     "FederatedValidatingWebhookConfiguration FederatedValidatingAdmissionPolicyBinding",
 ]
-_STAGE_OF = {kind: stage for stage, kinds in enumerate(_STAGES) for kind in kinds.split()}
+_STAGE_OF = {kind: stage for stage, line in enumerate(_STAGES) for kind in line.split()}
 
 
 @dataclass(frozen=True)
-class Entry:
+class BundleItem:
     """One object for the host."""
 
     body: Json
@@ -53,11 +53,11 @@ class Entry:
 
     @property
     def identity(self) -> tuple[str, str, str]:
-        return type_of(self.body), self.namespace, self.name
+        return group_kind(self.body), self.namespace, self.name
 
 
 @dataclass
 class Bundle:
-    entries: list[Entry]
+    items: list[BundleItem]
     notices: list[str]
-    kinds: Kinds
+    registry: TypeRegistry

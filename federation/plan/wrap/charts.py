@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from federation.api import markers
 from federation.objects import Json
-from federation.plan.wrap.portable import at, type_of
+from federation.plan.wrap.portable import group_kind, map_at
 
 RBAC = "rbac.authorization.k8s.io"
 AUTOSCALERS = "HorizontalPodAutoscaler.autoscaling", "ScaledObject.keda.sh"
@@ -26,28 +26,28 @@ _INSTALLING = re.compile(r"(pre|post|crd)-install|(pre|post)-upgrade|(Pre|Post)?
 
 
 def hooks_of(body: Json) -> list[str]:
-    annotations = at(body, "metadata", "annotations")
+    annotations = map_at(body, "metadata", "annotations")
     listed = ",".join(annotations.get(name) or "" for name in _HOOK_ANNOTATIONS)
     return listed.replace(",", " ").split()
 
 
-def is_for_another_time(body: Json) -> bool:
+def is_non_install_hook(body: Json) -> bool:
     """A test, delete or rollback hook. As a copy it would run at once."""
     hooks = hooks_of(body)
     return bool(hooks) and not any(map(_INSTALLING.fullmatch, hooks))
 
 
-def directives(body: Json) -> dict[str, str]:
+def lifecycle_annotations(body: Json) -> dict[str, str]:
     """Annotations for the federated resource that carry on what the object asks of its tool."""
     found = _keep_marks(body)
-    if hooks_of(body) and type_of(body) in ("Job.batch", "Pod"):
+    if hooks_of(body) and group_kind(body) in ("Job.batch", "Pod"):
         found[markers.RECREATE] = "true"
     return found
 
 
 def _keep_marks(body: Json) -> dict[str, str]:
     """The tool's own mark protects the federated resource, and the orphan mark its copies."""
-    annotations, labels = (at(body, "metadata", name) for name in ("annotations", "labels"))
+    annotations, labels = (map_at(body, "metadata", name) for name in ("annotations", "labels"))
     found = {
         key: NEVER_PRUNED[key]
         for key, marks in (
@@ -67,20 +67,20 @@ def _keep_marks(body: Json) -> dict[str, str]:
 
 def scale_target(autoscaler: Json) -> tuple[str, str]:
     """Kind and name. KEDA's default kind is Deployment."""
-    reference = at(autoscaler, "spec", "scaleTargetRef")
+    reference = map_at(autoscaler, "spec", "scaleTargetRef")
     return str(reference.get("kind", "Deployment")), str(reference.get("name"))
 
 
 def storable_name(body: Json) -> str:
     """RBAC names may hold a colon, but the name of a federated resource may not."""
     name: str = body["metadata"]["name"]
-    return re.sub("[:_]+", "-", name).lower() if type_of(body).endswith(f".{RBAC}") else name
+    return re.sub("[:_]+", "-", name).lower() if group_kind(body).endswith(f".{RBAC}") else name
 
 
 def follow_renamed_roles(templates: Iterable[tuple[str, Json]], renamed: Json) -> None:
     """`templates` come with their namespaces; `renamed` maps `Kind/namespace/name` to a name."""
     for namespace, template in templates:
-        role = at(template, "roleRef")
+        role = map_at(template, "roleRef")
         within = namespace if role.get("kind") == "Role" else ""
         if name := renamed.get(f"{role.get('kind')}/{within}/{role.get('name')}"):
             role["name"] = name

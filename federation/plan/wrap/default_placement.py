@@ -6,9 +6,9 @@ import msgspec
 
 from federation.errors import UserError
 from federation.objects import Json
-from federation.plan.wrap.bundle import Bundle, Entry
+from federation.plan.wrap.bundle import Bundle, BundleItem
 from federation.plan.wrap.policy import EVERYWHERE, GIVE_A_PLACEMENT
-from federation.plan.wrap.portable import at, label_of
+from federation.plan.wrap.portable import display_name, map_at
 
 
 def placed(bodies: Iterable[Json]) -> list[Json]:
@@ -16,47 +16,51 @@ def placed(bodies: Iterable[Json]) -> list[Json]:
     return [
         body
         for body in bodies
-        if at(body, "spec", "placement")
+        if map_at(body, "spec", "placement")
         and body["kind"] != "FederatedNamespace"
         and not body["metadata"].get("deletionTimestamp")
     ]
 
 
-def heirs(new: Iterable[Entry]) -> list[Entry]:
+def inheriting(new: Iterable[BundleItem]) -> list[BundleItem]:
     """A FederatedNamespace by itself inherits nothing: a narrow one could remove copies."""
-    return [entry for entry in new if entry.body["kind"] != "FederatedNamespace"]
+    return [item for item in new if item.body["kind"] != "FederatedNamespace"]
 
 
-def inherit(new: Sequence[Entry], neighbours: Sequence[Json]) -> list[str]:
+def inherit(new: Sequence[BundleItem], neighbours: Sequence[Json]) -> list[str]:
     """Places `new` where all `neighbours` are, or everywhere if there is none. Returns notices."""
     placement, notices = msgspec.to_builtins(EVERYWHERE), []
-    if neighbours and (needy := heirs(new)):
-        first, heir = neighbours[0], needy[0]
-        if other := next((n for n in neighbours if _meaning(n) != _meaning(first)), None):
+    if neighbours and (inheritors := inheriting(new)):
+        first, item = neighbours[0], inheritors[0]
+        if other := next(
+            (n for n in neighbours if _normalized_placement(n) != _normalized_placement(first)),
+            None,
+        ):
             raise UserError(
-                f"{label_of(heir.body)} is new, and {label_of(first)} and {label_of(other)} "
-                f"are placed differently; apply it by itself, and {GIVE_A_PLACEMENT}"
+                f"{display_name(item.body)} is new, and {display_name(first)} and "
+                f"{display_name(other)} are placed differently; "
+                f"apply it by itself, and {GIVE_A_PLACEMENT}"
             )
         placement = first["spec"]["placement"]
-        notices.append(f"new objects get the placement of {label_of(first)}")
-    for entry in new:
-        entry.body["spec"]["placement"] = placement
+        notices.append(f"new objects get the placement of {display_name(first)}")
+    for item in new:
+        item.body["spec"]["placement"] = placement
     return notices
 
 
 def place_without_a_host(bundle: Bundle) -> None:
     """The stored placement is unknown, and a Secret that went too far cannot be called back."""
-    new = [entry for entry in bundle.entries if entry.unplaced]
-    neighbours = placed(entry.body for entry in bundle.entries)
-    for entry in () if neighbours else new:
-        if entry.body["kind"] == "FederatedSecret":
-            raise UserError(f"{entry.where}: a Secret needs a placement; {GIVE_A_PLACEMENT}")
+    new = [item for item in bundle.items if item.unplaced]
+    neighbours = placed(item.body for item in bundle.items)
+    for item in () if neighbours else new:
+        if item.body["kind"] == "FederatedSecret":
+            raise UserError(f"{item.where}: a Secret needs a placement; {GIVE_A_PLACEMENT}")
     bundle.notices += inherit(new, neighbours)
 
 
-def _meaning(body: Json) -> object:
+def _normalized_placement(body: Json) -> object:
     """The order of names makes no difference, and a list of them beats a selector."""
     placement = body["spec"]["placement"]
     if isinstance(clusters := placement.get("clusters"), list):
-        return {str(at(cluster).get("name")) for cluster in clusters}
+        return {str(map_at(cluster).get("name")) for cluster in clusters}
     return placement

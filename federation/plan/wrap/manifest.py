@@ -7,7 +7,7 @@ from federation.objects import Json
 
 
 @dataclass(frozen=True)
-class Document:
+class Manifest:
     """One object. It has an apiVersion, a kind and a metadata mapping, but perhaps no name."""
 
     body: Json

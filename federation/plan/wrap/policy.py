@@ -23,7 +23,7 @@ _TERM = re.compile(
 )
 
 
-class Target(Wire):
+class RuleTarget(Wire):
     """Each is a pattern, in which * stands for anything."""
 
     kind: str = "*"
@@ -35,8 +35,8 @@ class Target(Wire):
         return all(map(fnmatchcase, given, (self.kind.lower(), self.namespace, self.name)))
 
 
-class Rule(Override):
-    target: Target | None = None
+class OverrideRule(Override):
+    target: RuleTarget | None = None
     """Without one, the override is for every object but Namespaces."""
 
     def matches(self, kind: str, namespace: str, name: str) -> bool:
@@ -47,7 +47,7 @@ class Policy(Wire):
     """What is unset stays as the host has it. Null, false and an empty list drop that."""
 
     placement: Placement | None = None
-    overrides: list[Rule] | UnsetType | None = UNSET
+    overrides: list[OverrideRule] | UnsetType | None = UNSET
     annotations: dict[str, str | None] = {}
     substitute: bool | UnsetType | None = UNSET
     readiness: bool | UnsetType | None = UNSET
@@ -55,7 +55,7 @@ class Policy(Wire):
     rollout: Rollout | UnsetType | None = UNSET
 
     @property
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[OverrideRule]:
         return self.overrides or []
 
     def spec_for(self, kind: str, namespace: str, name: str) -> Json:
@@ -77,7 +77,7 @@ class Policy(Wire):
         return {k: msgspec.to_builtins(v or None) for k, v in fields.items() if v is not UNSET}
 
 
-def _one_per_cluster(rules: list[Rule]) -> list[Override]:
+def _one_per_cluster(rules: list[OverrideRule]) -> list[Override]:
     overrides: list[Override] = []
     for rule in rules:
         name, operations = rule.cluster_name, rule.cluster_overrides

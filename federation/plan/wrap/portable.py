@@ -37,7 +37,7 @@ _LOCAL_MARKS = (
     "helm.toolkit.fluxcd.io/name",
 )
 _JOB_LABELS = [p + n for p in ("", "batch.kubernetes.io/") for n in ("controller-uid", "job-name")]
-RECORDS = {
+CLUSTER_LOCAL_KINDS = {
     "Event",
     "Event.events.k8s.io",
     "Endpoints",
@@ -47,12 +47,12 @@ RECORDS = {
 }
 
 
-def type_of(body: Json) -> str:
+def group_kind(body: Json) -> str:
     """Such as `Service` or `Deployment.apps`."""
     return f"{body['kind']}.{group_of(body)}".removesuffix(".")
 
 
-def label_of(body: Json) -> str:
+def display_name(body: Json) -> str:
     metadata = body["metadata"]
     return f"{body['kind']}/{metadata.get('name') or metadata.get('generateName') or ''}"
 
@@ -61,7 +61,7 @@ def group_of(body: Json) -> str:
     return str(body["apiVersion"]).rpartition("/")[0]
 
 
-def at(value: Any, *path: str) -> Json:
+def map_at(value: Any, *path: str) -> Json:
     """The mapping at a path, or an empty one. No server has checked these objects yet."""
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
@@ -75,13 +75,13 @@ def is_exported(body: Json) -> bool:
 
 
 def why_left_out(body: Json) -> str | None:
-    metadata, kind, exported = body["metadata"], type_of(body), is_exported(body)
+    metadata, kind, exported = body["metadata"], group_kind(body), is_exported(body)
     name = metadata.get("name")
     if metadata.get("ownerReferences"):
         return "its owner makes it in each cluster"
     if metadata.get("deletionTimestamp"):
         return "it is being deleted"
-    if exported and kind in RECORDS:
+    if exported and kind in CLUSTER_LOCAL_KINDS:
         return "it records what happens in one cluster"
     match kind, body.get("type"):
         case "Secret", "kubernetes.io/service-account-token" if body.get("data"):
@@ -96,7 +96,7 @@ def why_left_out(body: Json) -> str | None:
             return "each cluster makes its own"
         case "ServiceAccount", _ if name == "default" and exported and not _customised(body):
             return "each cluster makes its own"
-        case "Job.batch", _ if at(body, "status").get("completionTime"):
+        case "Job.batch", _ if map_at(body, "status").get("completionTime"):
             return "it has finished, and would run again"
     return None
 
@@ -111,8 +111,8 @@ def template_of(body: Json) -> Json:
     template["metadata"] = {
         name: marks for name in ("labels", "annotations") if (marks := _own_marks(body, name))
     }
-    spec, exported = at(template, "spec"), is_exported(body)
-    match type_of(body):
+    spec, exported = map_at(template, "spec"), is_exported(body)
+    match group_kind(body):
         case "Service":
             _drop_addresses(spec, exported)
         case "Namespace":
@@ -120,21 +120,21 @@ def template_of(body: Json) -> Json:
         case "Job.batch" if not spec.get("manualSelector"):
             _drop(spec, "selector", "manualSelector")
             if exported:
-                _drop(at(template, "metadata", "labels"), *_JOB_LABELS)
-                _drop(at(spec, "template", "metadata", "labels"), *_JOB_LABELS)
+                _drop(map_at(template, "metadata", "labels"), *_JOB_LABELS)
+                _drop(map_at(spec, "template", "metadata", "labels"), *_JOB_LABELS)
         case "ServiceAccount" if exported:
             _drop(template, "secrets")
         case "PersistentVolumeClaim" if exported:
             _drop(spec, "volumeName")
         case "PersistentVolume":
-            _drop(at(spec, "claimRef"), "uid", "resourceVersion")
+            _drop(map_at(spec, "claimRef"), "uid", "resourceVersion")
         case "Pod" if exported:
             _drop(spec, "nodeName", "priority", "ephemeralContainers")
     return {name: v for name, v in template.items() if v or name not in ("metadata", "spec")}
 
 
 def _own_marks(body: Json, field: str) -> Json:
-    marks = at(body, "metadata", field).items()
+    marks = map_at(body, "metadata", field).items()
     return {key: value or "" for key, value in marks if not key.startswith(_LOCAL_MARKS)}
 
 
@@ -147,7 +147,7 @@ def _drop_addresses(spec: Json, exported: bool) -> None:
     if allocated:
         _drop(spec, "healthCheckNodePort", "ipFamilies")
         for port in spec["ports"] if isinstance(spec.get("ports"), list) else ():
-            _drop(at(port), "nodePort")
+            _drop(map_at(port), "nodePort")
 
 
 def _drop(holder: Json, *names: str) -> None:

@@ -8,8 +8,8 @@ import msgspec
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
 from federation.objects import CRDS, Json, ResourceType, Wire
-from federation.plan.wrap.manifest import Document
-from federation.plan.wrap.portable import group_of, type_of
+from federation.plan.wrap.manifest import Manifest
+from federation.plan.wrap.portable import group_kind, group_of
 
 # Kubernetes' own kinds that people write, by API version. A * marks a cluster-scoped one.
 _BUILT_IN = {
@@ -63,7 +63,7 @@ class _CrdSpec(Wire):
     versions: list[_Version]
 
 
-def defined_by(crd: Document) -> ResourceType:
+def defined_by(crd: Manifest) -> ResourceType:
     try:
         spec = msgspec.convert(crd.body.get("spec"), _CrdSpec)
     except msgspec.ValidationError as error:
@@ -77,15 +77,15 @@ def defined_by(crd: Document) -> ResourceType:
     return ResourceType(spec.group, version.name, spec.names.plural, spec.names.kind, namespaced)
 
 
-def type_name(type_: ResourceType) -> str:
+def group_kind_of(type_: ResourceType) -> str:
     """What `type_of` gives for its objects."""
     return f"{type_.kind}.{type_.group}".removesuffix(".")
 
 
-CRD = type_name(CRDS)
+CRD = group_kind_of(CRDS)
 
 
-class Kinds:
+class TypeRegistry:
     def __init__(
         self,
         system_namespace: str,
@@ -96,65 +96,65 @@ class Kinds:
         self.system_namespace = system_namespace
         self.added: list[TypeConfig] = []
         """Those that were asked for, but are not enabled."""
-        self._known = {type_name(resource): resource for resource in (*BUILT_IN, *served)}
+        self._known = {group_kind_of(type_): type_ for type_ in (*BUILT_IN, *served)}
         self._configs: dict[str, TypeConfig] = {}
         defaults = (type_config_for(target, system_namespace) for target in DEFAULT_TYPES)
         for config in defaults if enabled is None else enabled:
             self.enable(config)
 
-    def learn(self, type_: ResourceType) -> None:
-        self._known[type_name(type_)] = type_
+    def add_type(self, type_: ResourceType) -> None:
+        self._known[group_kind_of(type_)] = type_
 
-    def learn_from(self, documents: Iterable[Document]) -> None:
-        for document in documents:
-            if type_of(document.body) == CRD:
-                self.learn(defined_by(document))
-            elif type_of(document.body) == type_name(TYPE_CONFIGS):
+    def add_from_manifests(self, manifests: Iterable[Manifest]) -> None:
+        for manifest in manifests:
+            if group_kind(manifest.body) == CRD:
+                self.add_type(defined_by(manifest))
+            elif group_kind(manifest.body) == group_kind_of(TYPE_CONFIGS):
                 try:
-                    self.enable(msgspec.convert(document.body, TypeConfig))
+                    self.enable(msgspec.convert(manifest.body, TypeConfig))
                 except msgspec.ValidationError as error:
-                    raise document.error(f"not a valid FederatedTypeConfig: {error}") from None
+                    raise manifest.error(f"not a valid FederatedTypeConfig: {error}") from None
 
     def enable(self, config: TypeConfig) -> None:
-        self._configs[type_name(config.target)] = config
+        self._configs[group_kind_of(config.target)] = config
 
     @property
     def configs(self) -> list[TypeConfig]:
         return list(self._configs.values())
 
     def knows(self, body: Json) -> bool:
-        return bool(type_of(body) in self._configs or self.resource_of(body))
+        return bool(group_kind(body) in self._configs or self.type_of(body))
 
-    def resource_of(self, body: Json) -> ResourceType | None:
+    def type_of(self, body: Json) -> ResourceType | None:
         """Where the host would store it."""
-        config = self._behind(type_of(body))
-        known = config.federated if config else self._known.get(type_of(body))
+        config = self._config_of(group_kind(body))
+        known = config.federated if config else self._known.get(group_kind(body))
         return known and known.at(str(body["apiVersion"]).rpartition("/")[2])
 
-    def is_ours(self, type_: str) -> bool:
-        return type_.endswith(".kubefed.io") or self.is_federated(type_)
+    def is_ours(self, kind: str) -> bool:
+        return kind.endswith(".kubefed.io") or self.is_federated(kind)
 
-    def is_federated(self, type_: str) -> bool:
-        return type_.endswith(f".{FEDERATED_GROUP}") or self._behind(type_) is not None
+    def is_federated(self, kind: str) -> bool:
+        return kind.endswith(f".{FEDERATED_GROUP}") or self._config_of(kind) is not None
 
-    def _behind(self, federated_type: str) -> TypeConfig | None:
+    def _config_of(self, federated_type: str) -> TypeConfig | None:
         """The config of a type such as `FederatedService.types.kubefed.io`."""
         for config in self._configs.values():
-            if type_name(config.federated) == federated_type:
+            if group_kind_of(config.federated) == federated_type:
                 return config
         return None
 
     def config_for(self, target: ResourceType) -> TypeConfig:
-        if type_name(target) not in self._configs:
+        if group_kind_of(target) not in self._configs:
             self.added.append(self._new_config(target))
             self.enable(self.added[-1])
-        return self._configs[type_name(target)]
+        return self._configs[group_kind_of(target)]
 
-    def wrapping(self, body: Json) -> TypeConfig:
+    def config_for_object(self, body: Json) -> TypeConfig:
         """For a kind that nobody has described, a guess that is good only for naming it."""
-        if config := self._configs.get(type_of(body)):
+        if config := self._configs.get(group_kind(body)):
             return config
-        if target := self.resource_of(body):
+        if target := self.type_of(body):
             return self.config_for(target)
         return self._new_config(ResourceType(group_of(body), "", "", body["kind"]))
 

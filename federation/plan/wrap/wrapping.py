@@ -11,8 +11,8 @@ from federation.plan.render.normalize import check_depth
 from federation.plan.wrap import charts
 from federation.plan.wrap.dns_names import is_name
 from federation.plan.wrap.policy import Policy
-from federation.plan.wrap.portable import at, group_of, template_of
-from federation.plan.wrap.registry import Kinds
+from federation.plan.wrap.portable import group_of, map_at, template_of
+from federation.plan.wrap.registry import TypeRegistry
 
 RESOURCE_MARKS = (
     markers.ADOPT,
@@ -46,8 +46,10 @@ def wrap(
     template = template_of(body)
     if target in DEFAULT_TYPES and body["apiVersion"] == target.api_version:
         del template["apiVersion"]
-    marks = at(template, "metadata", "annotations")
-    lifted = {k: v for k, v in at(body, "metadata", "annotations").items() if k in RESOURCE_MARKS}
+    marks = map_at(template, "metadata", "annotations")
+    lifted = {
+        k: v for k, v in map_at(body, "metadata", "annotations").items() if k in RESOURCE_MARKS
+    }
     for key in lifted:
         del marks[key]
     spec = {"template": template} | policy.spec_for(kind, namespace, body["metadata"]["name"])
@@ -57,8 +59,8 @@ def wrap(
     metadata = {
         "name": name,
         "namespace": namespace,
-        "labels": at(template, "metadata", "labels"),
-        "annotations": charts.directives(body) | lifted | policy.annotations,
+        "labels": map_at(template, "metadata", "labels"),
+        "annotations": charts.lifecycle_annotations(body) | lifted | policy.annotations,
     }
     return {
         "apiVersion": federated.api_version,
@@ -68,17 +70,17 @@ def wrap(
     }
 
 
-def pass_through(body: Json, namespace: str, kinds: Kinds) -> Json:
+def pass_through(body: Json, namespace: str, registry: TypeRegistry) -> Json:
     """One of Federation's own objects, in its namespace and without what a server has added."""
     authored = ("name", "namespace", "labels", "annotations")
     metadata = {name: value for name in authored if (value := body["metadata"].get(name))}
-    resource = kinds.resource_of(body)
-    if resource and not resource.namespaced:
+    type_ = registry.type_of(body)
+    if type_ and not type_.namespaced:
         metadata.pop("namespace", None)
     elif group_of(body) == TYPE_CONFIGS.group:
-        metadata.setdefault("namespace", kinds.system_namespace)
+        metadata.setdefault("namespace", registry.system_namespace)
     elif body["kind"] == "FederatedNamespace":
         metadata.setdefault("namespace", metadata["name"])
-    elif resource and namespace:
+    elif type_ and namespace:
         metadata["namespace"] = namespace
     return {name: v for name, v in body.items() if name != "status"} | {"metadata": metadata}

@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from federation.admin.diff.plan import Case, Outlook
-from federation.admin.diff.risks import foresee, suspect
-from federation.admin.federate.apply import Step
+from federation.admin.diff.plan import DiffItem, DiffPlan
+from federation.admin.diff.risks import find_risks, guess_risks
+from federation.admin.federate.apply import ApplyStep
 from federation.api.config import ConfigSpec
 from federation.api.federated import read_federated
 from federation.api.markers import ORPHAN, PAUSED, PROTECTED, RECREATE
@@ -14,7 +14,7 @@ from federation.api.typeconfig import type_config_for
 from federation.objects import CONFIG_MAPS, NAMESPACES
 from federation.plan.inputs import HostSnapshot
 from federation.plan.placement.selection import ClusterInfo
-from federation.plan.wrap.bundle import Entry
+from federation.plan.wrap.bundle import BundleItem
 
 CONFIG = type_config_for(CONFIG_MAPS)
 SITES = {name: ClusterInfo(name, {"env": "prod"}) for name in "ab"}
@@ -41,17 +41,17 @@ def read(body):
 
 def step(old, new, target=CONFIG_MAPS, wrapped=False, **fields):
     type_ = type_config_for(target).federated
-    return Step(Entry(new, wrapped=wrapped), type_, "configured", old, new, **fields)
+    return ApplyStep(BundleItem(new, wrapped=wrapped), type_, "configured", old, new, **fields)
 
 
-def moment(bound):
+def snapshot(bound):
     namespaces = {("shop", "shop"): read(resource(bound, kind="Namespace"))} if bound else {}
     return HostSnapshot(Settings("system", ConfigSpec()), SITES, frozenset(), namespaces, {}, {})
 
 
 def plan(old, new, bounds=("ab", "ab"), steps=None):
-    case = Case(CONFIG, read(new), steps is None, read(old))
-    return foresee(steps or [step(old, new)], Outlook([case], *map(moment, bounds)))
+    item = DiffItem(CONFIG, read(new), steps is None, read(old))
+    return find_risks(steps or [step(old, new)], DiffPlan([item], *map(snapshot, bounds)))
 
 
 def listed(risks):
@@ -141,4 +141,4 @@ def test_what_matches_no_member(old, new, kept, problem, asks):
     ],
 )
 def test_without_the_rights_to_plan(edit, asks):
-    assert suspect([edit], "forbidden").need_consent == asks
+    assert guess_risks([edit], "forbidden").need_consent == asks

@@ -7,11 +7,11 @@ from base64 import urlsafe_b64encode
 import msgspec
 import pytest
 
-from federation.admin.doctor.members import lapsing
+from federation.admin.doctor.members import expiry_problem
 from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import Found
-from federation.admin.host.selection import split
-from federation.admin.removals.approve import Tie, held_set
+from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host.selection import split_names
+from federation.admin.removals.approve import CopyStatus, held_set
 from federation.api.cluster import Cluster, Secret
 from federation.api.federated import Cause, MemberStatus, RemovalHold, State, read_federated
 from federation.api.typeconfig import type_config_for
@@ -51,17 +51,17 @@ def needing(operator, *values, key="region"):
     ],
 )
 def test_resources_are_named_as_for_kubectl(words, pairs):
-    assert split(words.split()) == pairs
+    assert split_names(words.split()) == pairs
 
 
 @pytest.mark.parametrize("words", [["cm/"], ["cm/a", "b"], ["cm", "cm/a"], ["cm/a/b"], ["cm", ""]])
 def test_an_empty_or_muddled_name_never_means_all(words):
     with pytest.raises(UserError, match="KIND/NAME"):
-        split(words)
+        split_names(words)
 
 
 @pytest.mark.parametrize(
-    ("placement", "namespace", "site", "selected", "reason"),
+    ("placement", "namespace", "cluster", "selected", "reason"),
     [
         (ALL, ALL, {}, True, "matches the empty selector"),
         (None, ALL, {}, False, "no clusters and no selector"),
@@ -78,26 +78,28 @@ def test_an_empty_or_muddled_name_never_means_all(words):
         ({"clusters": [{"name": "b"}]}, ALL, {"same_as": "b"}, True, "the same cluster as b"),
     ],
 )
-def test_each_reason_for_a_placement(placement, namespace, site, selected, reason):
-    sites = {"a": ClusterInfo("a", {"region": "eu"}, **site), "b": ClusterInfo("b")}
-    situation = PlanInput("", CONFIG_MAPS, sites, None, namespace and resource(namespace))
-    verdict = explain(resource(placement), situation)["a"]
-    assert verdict.selected == selected and reason in verdict.reason
+def test_each_reason_for_a_placement(placement, namespace, cluster, selected, reason):
+    clusters = {"a": ClusterInfo("a", {"region": "eu"}, **cluster), "b": ClusterInfo("b")}
+    inputs = PlanInput("", CONFIG_MAPS, clusters, None, namespace and resource(namespace))
+    explanation = explain(resource(placement), inputs)["a"]
+    assert explanation.selected == selected and reason in explanation.reason
 
 
 def test_a_misspelt_member_is_pointed_out():
-    situation = PlanInput("", CONFIG_MAPS, {}, None, resource())
-    verdicts = explain(resource({"clusters": [{"name": "pariss"}]}), situation)
-    assert "no such member" in verdicts["pariss"].reason
+    inputs = PlanInput("", CONFIG_MAPS, {}, None, resource())
+    explanations = explain(resource({"clusters": [{"name": "pariss"}]}), inputs)
+    assert "no such member" in explanations["pariss"].reason
 
 
 HELD = RemovalHold(Cause.DRAIN, "token")
 
 
-def tie(state=State.REMOVAL_HELD, message="", intent=None, generation=1, hold=HELD):
-    found = Found(type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1))
+def copy_status(state=State.REMOVAL_HELD, message="", intent=None, generation=1, hold=HELD):
+    owner = TypedResource(
+        type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1)
+    )
     entry = MemberStatus("a", state, message, hold=hold)
-    return Tie(found, entry, intent or Remove({}, Cause.DRAIN))
+    return CopyStatus(owner, entry, intent or Remove({}, Cause.DRAIN))
 
 
 @pytest.mark.parametrize(
@@ -105,16 +107,22 @@ def tie(state=State.REMOVAL_HELD, message="", intent=None, generation=1, hold=HE
     [
         pytest.param([], 1, True, id="all agree"),
         pytest.param([], 2, False, id="a resource has yet to say so"),
-        pytest.param([tie()], 1, False, id="the member has yet to count it"),
-        pytest.param([tie(State.OK, hold=None)], 1, False, id="another removal is planned"),
+        pytest.param([copy_status()], 1, False, id="the member has yet to count it"),
+        pytest.param([copy_status(State.OK, hold=None)], 1, False, id="another removal is planned"),
         pytest.param(
-            [tie(State.WAITING_FOR_REMOVAL, hold=None)], 1, False, id="another is not judged"
+            [copy_status(State.WAITING_FOR_REMOVAL, hold=None)],
+            1,
+            False,
+            id="another is not judged",
         ),
-        pytest.param([tie(intent=Write(None, None))], 2, False, id="one was called off"),
-        pytest.param([tie(generation=2)], 2, False, id="one was edited"),
-        pytest.param([tie(intent=UNTOUCHED, hold=None)], 1, True, id="protected"),
+        pytest.param([copy_status(intent=Write(None, None))], 2, False, id="one was called off"),
+        pytest.param([copy_status(generation=2)], 2, False, id="one was edited"),
+        pytest.param([copy_status(intent=UNTOUCHED, hold=None)], 1, True, id="protected"),
         pytest.param(
-            [tie(State.WAITING_FOR_REMOVAL, "finalizer", hold=None)], 1, True, id="let go earlier"
+            [copy_status(State.WAITING_FOR_REMOVAL, "finalizer", hold=None)],
+            1,
+            True,
+            id="let go earlier",
         ),
     ],
 )
@@ -122,12 +130,12 @@ def test_a_token_is_matched_to_a_set_only_when_all_agree(others, count, known):
     spec = {"apiEndpoint": "", "secretRef": {"name": ""}}
     status = {"heldRemovals": {"count": count, "token": "t"}}
     cluster = msgspec.convert({"metadata": {}, "spec": spec, "status": status}, Cluster)
-    first = tie()
+    first = copy_status()
     assert held_set(cluster, [first, *others]) == ([first] if known else None)
 
 
 @pytest.mark.parametrize(
-    ("issued", "expires", "renewed", "verdict"),
+    ("issued", "expires", "renewed", "explanation"),
     [
         (-1, None, False, None),
         (-1, 15, False, None),
@@ -137,14 +145,14 @@ def test_a_token_is_matched_to_a_set_only_when_all_agree(others, count, known):
         (-0.8, 0.2, True, "overdue"),
     ],
 )
-def test_expiry_is_news_unless_the_token_is_being_renewed(issued, expires, renewed, verdict):
+def test_expiry_is_news_unless_the_token_is_being_renewed(issued, expires, renewed, explanation):
     now = 20000 * DAY
     claims = {"sub": "system:serviceaccount:a:b", "iat": now + issued * DAY}
     claims["exp"] = expires and now + expires * DAY
     token = b"x.%b.x" % urlsafe_b64encode(json.dumps(claims).encode()).rstrip(b"=")
     secret = Secret(Metadata(annotations={TOKEN_TTL: "24h"} if renewed else {}), {"token": token})
-    lapse = lapsing(secret, now)
-    assert verdict in lapse[1] if verdict else lapse is None
+    expiry = expiry_problem(secret, now)
+    assert explanation in expiry[1] if explanation else expiry is None
 
 
 def test_a_failure_among_parallel_requests_can_be_caught_and_blamed_on_its_member():

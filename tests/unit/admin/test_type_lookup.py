@@ -1,6 +1,12 @@
 import pytest
 
-from federation.admin.host.type_lookup import NotFound, find_type, find_type_config, matching, union
+from federation.admin.host.type_lookup import (
+    TypeNotFound,
+    find_type,
+    find_type_config,
+    matching,
+    union,
+)
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import type_config_for
 from federation.errors import UserError
@@ -102,5 +108,5 @@ def test_short_names_of_other_types_come_from_the_host():
     assert find_type_config("zn", configs, host).metadata.name == "zones.a.io"
     with_target = cluster(served("zones.a.io", "Zone", "zn"))
     assert find_type_config("zn", configs, with_target).metadata.name == "zones.a.io"
-    with pytest.raises(NotFound, match="not enabled"):
+    with pytest.raises(TypeNotFound, match="not enabled"):
         find_type_config("zn", configs)

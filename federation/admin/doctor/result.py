@@ -6,12 +6,12 @@ from typing import Literal
 from federation.objects import Wire
 
 
-class Finding(Wire):
+class CheckResult(Wire):
     level: Literal["ok", "warning", "failed"]
     subject: str
     text: str
     remedy: str = ""
 
 
-def or_ok(subject: str, text: str, findings: Iterator[Finding]) -> list[Finding]:
-    return list(findings) or [Finding("ok", subject, text)]
+def or_ok(subject: str, text: str, findings: Iterator[CheckResult]) -> list[CheckResult]:
+    return list(findings) or [CheckResult("ok", subject, text)]
