@@ -11,7 +11,7 @@ _STYLES = {"created": "green", "configured": "yellow", "deleted": "red"}
 
 def say_outcome(name: str, outcome: str, dry_run: bool) -> None:
     painted = output.styled(outcome, _STYLES.get(outcome, "dim"))
-    output.say(f"{name} ", painted, " (dry run)" * dry_run)
+    output.say(f"{name} ", painted, output.dry_run_suffix(dry_run))
 
 
 @contextmanager

@@ -1,12 +1,18 @@
 """Options that many commands share."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 from typer import Argument, Option
 
+from federation.api.markers import SYSTEM_NAMESPACE
 from federation.errors import UserError
 
+if TYPE_CHECKING:
+    from federation.admin.host.connection import Host
+
+T = TypeVar("T")
 _HOST = "Host"
 
 Kubeconfig = Annotated[
@@ -28,15 +34,29 @@ HostContext = Annotated[
         rich_help_panel=_HOST,
     ),
 ]
-SystemNamespace = Annotated[
-    str,
-    Option(
-        "--kubefed-namespace",
-        metavar="NAME",
-        help="Namespace of the control plane.",
-        rich_help_panel=_HOST,
-    ),
-]
+
+
+class HostFlags(NamedTuple):
+    """The flags that choose the host cluster and the control plane on it."""
+
+    kubeconfig: Kubeconfig = None
+    context: HostContext = None
+    system_namespace: Annotated[
+        str,
+        Option(
+            "--kubefed-namespace",
+            metavar="NAME",
+            help="Namespace of the control plane.",
+            rich_help_panel=_HOST,
+        ),
+    ] = SYSTEM_NAMESPACE
+
+    def run(self, command: Callable[["Host"], Awaitable[T]]) -> T:
+        from federation.admin.host.connection import on_host
+
+        return on_host(self.kubeconfig, self.context, self.system_namespace, command)
+
+
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 Namespace = Annotated[
     str | None,
@@ -83,3 +103,15 @@ def type_and_name(first: str, second: str | None) -> tuple[str, str]:
     if len(words) != 2 or not all(words):
         raise UserError("name one object, as TYPE NAME or TYPE/NAME")
     return words[0], words[1]
+
+
+AllowedPlugins = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-credential-plugin",
+        metavar="'COMMAND LINE'",
+        help="Let a member's Secret run this plugin, with exactly these arguments. "
+        "A * stands for one name: 'aws eks get-token --cluster-name *'. Repeat for more.",
+        show_default=False,
+    ),
+]

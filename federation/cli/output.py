@@ -50,6 +50,10 @@ def say(*parts: Cell, stderr: bool = False) -> None:
         print("".join(map(_plain, parts)), file=target.file, flush=True)
 
 
+def dry_run_suffix(dry_run: bool) -> str:
+    return " (dry run)" if dry_run else ""
+
+
 def note(text: str) -> None:
     """A remark beside the result, kept out of pipes."""
     say(styled("note: ", "cyan"), text, stderr=True)

@@ -14,10 +14,10 @@ from federation.plan.wrap.policy import EVERYWHERE, Policy, parse_selector
 
 
 def choose_policy(
-    path: str | None,
     clusters: list[str] | None,
     selector: str | None,
     all_clusters: bool,
+    path: str | None,
     no_adopt: bool,
 ) -> Policy:
     """The policy in a file, if any, with what flags ask for instead."""

@@ -9,10 +9,7 @@ from federation.admin.host.connection import Host
 from federation.admin.types.crds import apply_crds, is_federated, read_crd
 from federation.admin.types.directives import TypeDefinition
 from federation.api.markers import FIELD_MANAGER, TYPE_CONFIG_FINALIZER
-from federation.api.typeconfig import (
-    TYPE_CONFIGS,
-    TypeConfig,
-)
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import CREATE_ONLY, Client
 from federation.kube.errors import ApiError

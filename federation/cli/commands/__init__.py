@@ -1,4 +1,4 @@
-"""One module per command, each with a `register(app)`.
+"""One module per command: a function named like the module, or a `register(app)` that adds more.
 
-A module imports what talks to clusters inside its command, so that help and completion stay quick.
+Each command imports admin/ inside its function, so that help and completion stay quick.
 """

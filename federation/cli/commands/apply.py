@@ -1,47 +1,19 @@
 """`federation apply`."""
 
-import typer
-
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    DryRun,
-    Files,
-    HostContext,
-    Kubeconfig,
-    Recursive,
-    SystemNamespace,
-    Yes,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    DefaultNamespace,
-    NoAdopt,
-    PolicyFile,
-)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(apply)
+from federation.cli.options import AllowedPlugins, DryRun, Files, HostFlags, Recursive, Yes
+from federation.cli.placement_options import DefaultNamespace, PlacementFlags
 
 
 def apply(
+    host_flags: HostFlags,
     files: Files,
     recursive: Recursive = False,
     namespace: DefaultNamespace = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    *,
+    placement: PlacementFlags,
     dry_run: DryRun = False,
     yes: Yes = False,
     plugins: AllowedPlugins = None,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Put manifests, or a whole chart, on the fleet.
 
@@ -58,12 +30,12 @@ def apply(
     """
     from federation.admin.federate.policy import choose_policy
     from federation.admin.federate.sources import from_files
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.manifests import read_manifests
     from federation.cli.applying import apply_bundle
     from federation.plan.wrap.builder import BundleOptions
 
-    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+    chosen = choose_policy(*placement)
     options = BundleOptions(chosen, namespace or "")
     manifests = read_manifests(files, recursive)
 
@@ -73,4 +45,4 @@ def apply(
             host, bundle, overwrite=True, dry_run=dry_run, yes=yes, allowed_plugins=plugins or ()
         )
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)

@@ -1,40 +1,17 @@
 """`federation approve`."""
 
-from typing import TYPE_CHECKING
-
-import typer
-
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HeldIn,
-    HeldNamespace,
-    HostContext,
-    Kubeconfig,
-    SystemNamespace,
-    Timeout,
-    Yes,
-)
+from federation.cli.options import DryRun, HeldIn, HeldNamespace, HostFlags, Timeout, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(approve)
 
 
 def approve(
+    host_flags: HostFlags,
     name: HeldIn = None,
     namespace: HeldNamespace = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     timeout: Timeout = "2m",
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show the removals that are held in a member or a namespace, and let exactly those go.
 
@@ -45,27 +22,27 @@ def approve(
     federation approve paris
     federation approve -n shop
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.removals import approve as approval
     from federation.admin.removals import holds
     from federation.cli import output, removals, screen
 
     removals.require_scope(name, namespace)
-    limit, target = seconds(timeout), (path, context, system_namespace)
+    limit = seconds(timeout)
     scope = removals.scope(name, namespace)
 
-    async def review(host: "Host") -> list[holds.HeldCopy]:
+    async def review(host: Host) -> list[holds.HeldCopy]:
         if name and not namespace:
             return await approval.review(host, name, limit)
         return await holds.find(host, namespace, name)
 
     with output.progress(f"Finding what is held in {scope}"):
-        held = on_host(*target, review)
+        held = host_flags.run(review)
     if not held:
         return output.say(f"No removal is held in {scope}.")
     removals.show_held(held, "delete")
     ready = [each for each in held if not each.blocker]
-    output.say(f"Held in {scope}: {len(ready)} to delete.{' (dry run)' * dry_run}")
+    output.say(f"Held in {scope}: {len(ready)} to delete.{output.dry_run_suffix(dry_run)}")
     if dry_run:
         return
     if not ready:
@@ -73,7 +50,7 @@ def approve(
     if not yes:
         removals.confirm(f"Delete them from {name or 'their members'}?")
 
-    async def let_go(host: "Host") -> dict[str, str]:
+    async def let_go(host: Host) -> dict[str, str]:
         with screen.activity("Approving") as update:
 
             def progress(count: int) -> None:
@@ -83,7 +60,7 @@ def approve(
                 return await holds.approve(host, namespace, ready, limit, progress)
             return await approval.approve(host, scope, held, limit, progress)
 
-    left = on_host(*target, let_go)
+    left = host_flags.run(let_go)
     output.say(f"Removed from {scope}: {len(ready) - len(left)}.")
     for copy, why in left.items():
         output.say(f"{copy} is still there: {why}", stderr=True)

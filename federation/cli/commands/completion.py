@@ -14,10 +14,6 @@ class Shell(StrEnum):
     POWERSHELL = "powershell"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(completion)
-
-
 def completion(shell: Annotated[Shell, typer.Argument(help="The shell to write it for.")]) -> None:
     """Print a shell completion script.
 

@@ -5,48 +5,24 @@ from typing import Annotated
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    Files,
-    HostContext,
-    Kubeconfig,
-    Recursive,
-    SystemNamespace,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    DefaultNamespace,
-    NoAdopt,
-    PolicyFile,
-)
+from federation.cli.options import AllowedPlugins, Files, HostFlags, Recursive
+from federation.cli.placement_options import DefaultNamespace, PlacementFlags
 from federation.errors import UserError
 
 _DIFFERS, _FAILED = 1, 2
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(diff)
-
-
 def diff(
+    host_flags: HostFlags,
     files: Files,
     recursive: Recursive = False,
     namespace: DefaultNamespace = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    *,
+    placement: PlacementFlags,
     full: Annotated[
         bool, typer.Option("--full", help="Also print new objects whole, and the host's side.")
     ] = False,
     plugins: AllowedPlugins = None,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show what `federation apply` would do in each member.
 
@@ -61,7 +37,7 @@ def diff(
     from federation.admin.diff.run import run_diff
     from federation.admin.federate.policy import choose_policy
     from federation.admin.federate.sources import from_files
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.manifests import read_manifests
     from federation.cli import diff_view, output
     from federation.plan.wrap.builder import BundleOptions
@@ -85,10 +61,10 @@ def diff(
     # Left alone, a failure would exit with 1, which here means a difference.
     status = _FAILED
     try:
-        chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+        chosen = choose_policy(*placement)
         options = BundleOptions(chosen, namespace or "")
         manifests = read_manifests(files, recursive)
-        status = on_host(kubeconfig, context, system_namespace, run)
+        status = host_flags.run(run)
     except UserError as error:
         output.error(str(error))
     except BrokenPipeError:

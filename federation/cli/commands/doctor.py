@@ -4,25 +4,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import AllowedPlugins, HostFlags
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(doctor)
-
-
 def doctor(
+    host_flags: HostFlags,
     style: Annotated[
         Literal["json"] | None, typer.Option("--output", "-o", help="Print the findings as a list.")
     ] = None,
     plugins: AllowedPlugins = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Check the installation and every member, and say how to mend what is wrong.
 
@@ -33,13 +25,10 @@ def doctor(
     federation doctor -o json | jq '.[] | select(.level != "ok")'
     """
     from federation.admin.doctor.control_plane import run_checks
-    from federation.admin.host.connection import on_host
     from federation.cli import output, screen
 
     with output.progress("Examining the host and its members"):
-        findings = on_host(
-            path, context, system_namespace, lambda host: run_checks(host, plugins or ())
-        )
+        findings = host_flags.run(lambda host: run_checks(host, plugins or ()))
     if style == "json":
         output.data(output.to_json(findings))
     else:

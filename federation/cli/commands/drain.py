@@ -1,32 +1,16 @@
 """`federation drain`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    MemberName,
-    SystemNamespace,
-    Timeout,
-    Yes,
-)
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, MemberName, Timeout, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(drain)
 
 
 def drain(
+    host_flags: HostFlags,
     name: MemberName,
     undo: Annotated[
         bool, typer.Option("--undo", help="End the drain, so that copies are placed there again.")
@@ -35,9 +19,6 @@ def drain(
     dry_run: DryRun = False,
     timeout: Timeout = "5m",
     plugins: AllowedPlugins = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Remove our copies from a member, after showing them, and place nothing more there.
 
@@ -48,19 +29,18 @@ def drain(
     federation drain paris && federation unjoin paris
     federation drain paris --undo
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.removals import drain as draining
     from federation.cli import output, removals, screen
 
-    limit, mark = seconds(timeout), " (dry run)" * dry_run
-    target = path, context, system_namespace
+    limit, mark = seconds(timeout), output.dry_run_suffix(dry_run)
     if undo:
-        undone = on_host(*target, lambda host: draining.undo(host, name, dry_run))
+        undone = host_flags.run(lambda host: draining.undo(host, name, dry_run))
         return output.say(
             f"{name} gets its copies again.{mark}" if undone else f"{name} is not drained."
         )
     with output.progress(f"Finding our copies in {name}"):
-        planned = on_host(*target, lambda host: draining.preview(host, name))
+        planned = host_flags.run(lambda host: draining.preview(host, name))
     if planned:
         removals.show(planned)
     output.say(f"In {name}: {removals.tally(planned) or 'no copy of ours'}.{mark}")
@@ -70,7 +50,7 @@ def drain(
         removals.confirm(f"Drain {name}?")
 
     async def empty(
-        host: "Host",
+        host: Host,
     ) -> tuple[list[draining.PlannedRemoval], list[draining.PlannedRemoval]]:
         with screen.activity("Draining") as update:
             left = await draining.drain(host, name, planned, limit, lambda n: update(f"{n} to go"))
@@ -85,7 +65,7 @@ def drain(
 
     way_back = f"`federation drain {name} --undo` ends the drain"
     try:
-        left, released = on_host(*target, empty)
+        left, released = host_flags.run(empty)
     except KeyboardInterrupt:
         output.warn(f"{name} may be marked as drained; {way_back}")
         raise

@@ -1,16 +1,11 @@
 """`federation enable` and `disable`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
 
 _TYPE = "A kind, plural or short name, with .group if it needs one."
 
@@ -25,6 +20,7 @@ def register(app: typer.Typer) -> None:
 
 
 def enable(
+    host_flags: HostFlags,
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[TYPE]...", help=_TYPE, show_default=False)
     ] = None,
@@ -49,9 +45,6 @@ def enable(
     ] = None,
     plugins: AllowedPlugins = None,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Federate another type, found in the host or in any member.
 
@@ -60,7 +53,7 @@ def enable(
     federation enable certificates.cert-manager.io --version v1
     federation enable pdb -o yaml > types/pdb.yaml
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.manifests import read_manifests, to_yaml
     from federation.admin.types.directives import (
         Directive,
@@ -81,19 +74,20 @@ def enable(
     directives = [Directive(name, spec) for name in names or ()]
     directives += map(read_directive, read_manifests(files) if files else ())
 
-    async def command(host: "Host") -> list[TypeDefinition]:
+    async def command(host: Host) -> list[TypeDefinition]:
         definitions = await resolve(host, directives, changes, plugins or ())
         if not output_format:
             await enable(host, definitions, changes)
         return definitions
 
     with reported("Enabling", dry_run) as changes:
-        definitions = on_host(path, context, system_namespace, command)
+        definitions = host_flags.run(command)
     if output_format:
         output.data(to_yaml(body for d in definitions for body in (d.crd(), d.config.manifest())))
 
 
 def disable(
+    host_flags: HostFlags,
     name: Annotated[str, typer.Argument(metavar="TYPE", help=_TYPE, show_default=False)],
     delete_crd: Annotated[
         bool,
@@ -103,9 +97,6 @@ def disable(
     # kubefedctl takes this to find the CRD, whose name does not depend on it.
     version: Annotated[str, typer.Option(hidden=True)] = "",
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Stop federating a type. Its copies keep running.
 
@@ -113,14 +104,10 @@ def disable(
     federation disable cronjobs
     federation disable certificates.cert-manager.io --delete-crd
     """
-    from federation.admin.host.connection import on_host
     from federation.admin.types.disable import disable
     from federation.cli.changes import reported
 
     with reported("Disabling", dry_run) as changes:
-        on_host(
-            path,
-            context,
-            system_namespace,
+        host_flags.run(
             lambda host: disable(host, name, changes, delete_crd, federated_group),
         )

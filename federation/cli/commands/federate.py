@@ -1,30 +1,12 @@
 """`federation federate`."""
 
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    Namespace,
-    Recursive,
-    SystemNamespace,
-    Yes,
-    type_and_name,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    NoAdopt,
-    PolicyFile,
-)
+from federation.cli.options import DryRun, HostFlags, Namespace, Recursive, Yes, type_and_name
+from federation.cli.placement_options import PlacementFlags
 from federation.errors import UserError
 
 if TYPE_CHECKING:
@@ -36,11 +18,8 @@ class Format(StrEnum):
     JSON = "json"
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(federate)
-
-
 def federate(
+    host_flags: HostFlags,
     type_: Annotated[
         str | None, Argument(metavar="TYPE", help="Such as deploy or deployments.apps.")
     ] = None,
@@ -86,16 +65,10 @@ def federate(
             help="Types or API groups that --contents leaves out.",
         ),
     ] = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    *,
+    placement: PlacementFlags,
     dry_run: DryRun = False,
     yes: Yes = False,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Make federated resources from objects on the host, or from files.
 
@@ -116,26 +89,26 @@ def federate(
         raise UserError("--contents goes with `namespace NAME`, and -s with --contents")
     if own_namespaces and not files:
         raise UserError("--own-namespaces goes with -f")
-    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+    chosen = choose_policy(*placement)
     if files:
         with_namespaces = enable_type or own_namespaces
         options = BundleOptions(
             chosen,
-            namespace or (_context_namespace(kubeconfig, context) if with_namespaces else ""),
+            namespace or (_context_namespace(host_flags) if with_namespaces else ""),
             enable_type,
             with_namespaces,
             for_another_tool=True,
             own_namespaces=own_namespaces,
         )
         converted = build_bundle(
-            read_manifests(files, recursive), TypeRegistry(system_namespace), options
+            read_manifests(files, recursive), TypeRegistry(host_flags.system_namespace), options
         )
         place_without_a_host(converted)
         _print(converted, output_format)
         return
 
     from federation.admin.federate.sources import from_host
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.cli.applying import apply_bundle
 
     wanted = type_and_name(type_ or "", name)
@@ -153,16 +126,16 @@ def federate(
         else:
             await apply_bundle(host, bundle, overwrite=False, dry_run=dry_run, yes=yes)
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
-def _context_namespace(path: Path | None, context: str | None) -> str:
+def _context_namespace(host_flags: HostFlags) -> str:
     from federation.kube import kubeconfig
 
     try:
-        return kubeconfig.load(path, context).namespace
+        return kubeconfig.load(host_flags.kubeconfig, host_flags.context).namespace
     except UserError:
-        if path or context:
+        if host_flags.kubeconfig or host_flags.context:
             raise
         return "default"
 

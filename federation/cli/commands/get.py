@@ -1,30 +1,21 @@
 """`federation get`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
 from federation.cli.options import (
     AllNamespaces,
-    HostContext,
-    Kubeconfig,
+    AllowedPlugins,
+    HostFlags,
     LabelSelector,
     Namespace,
-    SystemNamespace,
 )
 from federation.errors import UserError
 
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(get)
-
 
 def get(
+    host_flags: HostFlags,
     kind: Annotated[
         str, typer.Argument(help="A kind, plural, short name or plural.group.", show_default=False)
     ],
@@ -46,9 +37,6 @@ def get(
         typer.Option("--output", "-o", help="Only json and yaml show a Secret's values."),
     ] = None,
     plugins: AllowedPlugins = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """List or watch a kind in all members at once.
 
@@ -59,7 +47,7 @@ def get(
     federation get pods -n shop --cluster paris,oslo --watch
     federation get configmap/settings -o yaml
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.members.clients import connect
     from federation.admin.members.get import GetOptions, get_objects
     from federation.cli import output
@@ -72,7 +60,7 @@ def get(
     names = [each for listed in cluster or [] for each in listed.split(",")]
     printer = Printer(style or "", all_namespaces, watch, events)
 
-    async def command(host: "Host") -> str:
+    async def command(host: Host) -> str:
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
         options = GetOptions(kind, name, within, selector, field_selector, whole)
@@ -80,7 +68,7 @@ def get(
             namespaced = await get_objects(members, options, printer, watch)
         return f" in namespace {within}" if within and namespaced else ""
 
-    where = on_host(path, context, system_namespace, command)
+    where = host_flags.run(command)
     if name and not (printer.count or printer.failed):
         raise UserError(f"{kind} {name!r} not found{where} in any member")
     printer.finish()

@@ -4,16 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(install)
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags
 
 
 def install(
+    host_flags: HostFlags,
     scope: Annotated[
         Literal["Cluster", "Namespaced"] | None,
         typer.Option(
@@ -39,9 +34,6 @@ def install(
     ] = None,
     plugins: AllowedPlugins = None,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Set up a host, upgrade it, or take it over from KubeFed.
 
@@ -52,15 +44,12 @@ def install(
     federation install --dry-run
     federation install --scope Namespaced --kubefed-namespace shop
     """
-    from federation.admin.host.connection import on_host
     from federation.admin.install import install as installing
     from federation.cli import output
     from federation.cli.changes import reported
 
     options = installing.InstallOptions(scope, identity, types or (), plugins or ())
     with reported("Installing", dry_run) as changes:
-        on_host(
-            path, context, system_namespace, lambda host: installing.install(host, options, changes)
-        )
+        host_flags.run(lambda host: installing.install(host, options, changes))
     if not dry_run:
         output.say("Federation is installed. Next: `federation join NAME`, and `federation run`.")

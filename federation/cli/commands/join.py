@@ -1,17 +1,13 @@
 """`federation join` and `unjoin`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
+from federation.cli.options import DryRun, HostFlags, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
 
 _ACCESS = "The controller's access"
 
@@ -42,6 +38,7 @@ def register(app: typer.Typer) -> None:
 
 
 def join(
+    host_flags: HostFlags,
     name: Name,
     cluster_context: ClusterContext = None,
     label: Annotated[
@@ -106,9 +103,6 @@ def join(
     ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Add a cluster to the federation.
 
@@ -119,7 +113,7 @@ def join(
     federation join paris --token-ttl 24h --error-on-existing=false
     federation join paris -o yaml > clusters/paris.yaml
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.manifests import to_yaml
     from federation.admin.members import join as joining
     from federation.admin.members.join_plan import JoinOptions, plan_join
@@ -140,10 +134,9 @@ def join(
         grant_namespace,
         token_ttl,
     )
-    member = open_member_context(kubeconfig.read(path), cluster_context or name)
-    target = path, context, system_namespace
+    member = open_member_context(kubeconfig.read(host_flags.kubeconfig), cluster_context or name)
     again = error_on_existing == "false" and not output_format
-    if again and on_host(*target, lambda host: joining.replaced(host, member, options)):
+    if again and host_flags.run(lambda host: joining.replaced(host, member, options)):
         output.warn(
             f"context {member.name} is not the cluster that was joined as {name}. It would get "
             f"all that is placed in {name}, and the old cluster would keep its copies and account"
@@ -151,7 +144,7 @@ def join(
         if not (yes or dry_run):
             removals.confirm(f"Replace the cluster behind {name}?")
 
-    async def command(host: "Host") -> None:
+    async def command(host: Host) -> None:
         plan = await plan_join(host, member.access.endpoint, options)
         if not output_format:
             report = _reporter(dry_run)
@@ -175,10 +168,11 @@ def join(
         for warning in plan.warnings:
             output.warn(warning)
 
-    on_host(*target, command)
+    host_flags.run(command)
 
 
 def unjoin(
+    host_flags: HostFlags,
     name: Name,
     cluster_context: ClusterContext = None,
     host_name: HostName = None,
@@ -186,9 +180,6 @@ def unjoin(
         bool, typer.Option("--force", help="Remove it from the host even if it cannot be reached.")
     ] = False,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Take a cluster out of the federation, and revoke the controller's access.
 
@@ -198,16 +189,16 @@ def unjoin(
     federation unjoin paris --cluster-context prod-paris --dry-run
     federation unjoin paris --force
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.members.unjoin import Unjoin
     from federation.cli import output
 
-    async def command(host: "Host") -> Unjoin:
+    async def command(host: Host) -> Unjoin:
         unjoining = Unjoin(host, _reporter(dry_run), dry_run, force)
-        await unjoining.run(name, host_name, path, cluster_context)
+        await unjoining.run(name, host_name, host_flags.kubeconfig, cluster_context)
         return unjoining
 
-    done = on_host(path, context, system_namespace, command)
+    done = host_flags.run(command)
     output.say(f"{name} would be unjoined." if dry_run else f"Unjoined {name}.")
     if done.copies:
         output.say()
@@ -229,7 +220,7 @@ def _labels(arguments: list[str]) -> dict[str, str]:
 
 
 def _reporter(dry_run: bool) -> Callable[[str, object, str], None]:
-    from federation.cli.output import say, styled
+    from federation.cli.output import dry_run_suffix, say, styled
 
-    suffix = " (dry run)" if dry_run else ""
+    suffix = dry_run_suffix(dry_run)
     return lambda where, ref, what: say(styled(f"{where:<8}", "dim"), f"{ref} {what}{suffix}")

@@ -1,38 +1,16 @@
 """`federation keep`."""
 
-from typing import TYPE_CHECKING
-
-import typer
-
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HeldIn,
-    HeldNamespace,
-    HostContext,
-    Kubeconfig,
-    SystemNamespace,
-    Timeout,
-)
+from federation.cli.options import DryRun, HeldIn, HeldNamespace, HostFlags, Timeout
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(keep)
 
 
 def keep(
+    host_flags: HostFlags,
     name: HeldIn = None,
     namespace: HeldNamespace = None,
     dry_run: DryRun = False,
     timeout: Timeout = "2m",
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Keep the copies of resources that were deleted by mistake, and have not gone yet.
 
@@ -43,15 +21,15 @@ def keep(
     federation keep -n shop
     federation keep paris
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.removals import holds
     from federation.cli import output, removals, screen
 
     removals.require_scope(name, namespace)
-    limit, target = seconds(timeout), (path, context, system_namespace)
+    limit = seconds(timeout)
     # A whole member has other teams' deletions under way, which they do mean.
     copies_of = holds.pending_in if namespace else holds.held_in
-    held = on_host(*target, lambda host: holds.find(host, namespace, name, copies_of))
+    held = host_flags.run(lambda host: holds.find(host, namespace, name, copies_of))
     deleted = [each for each in held if each.owner.resource.deleting]
     if others := len(held) - len(deleted):
         output.say(f"Held for resources that still exist: {others}; undo the change to keep those.")
@@ -63,11 +41,11 @@ def keep(
     if dry_run:
         return output.say(f"To keep: {len(deleted)}. (dry run)")
 
-    async def release(host: "Host") -> dict[str, str]:
+    async def release(host: Host) -> dict[str, str]:
         with screen.activity("Keeping") as update:
             return await holds.keep(host, namespace, deleted, limit, lambda n: update(f"{n} to go"))
 
-    left = on_host(*target, release)
+    left = host_flags.run(release)
     output.say(f"Kept: {len(deleted) - len(left)}. Apply the manifests again to adopt them.")
     for copy, why in left.items():
         output.say(f"{copy} is not released yet: {why}", stderr=True)

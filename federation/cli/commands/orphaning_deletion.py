@@ -5,15 +5,7 @@ from typing import Annotated
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    Namespace,
-    SystemNamespace,
-    type_and_name,
-)
+from federation.cli.options import DryRun, HostFlags, Namespace, type_and_name
 
 
 def register(app: typer.Typer) -> None:
@@ -33,15 +25,13 @@ def register(app: typer.Typer) -> None:
 
 def _command(setting: bool | None) -> Callable[..., None]:
     def command(
+        host_flags: HostFlags,
         type_: Annotated[str, typer.Argument(metavar="TYPE", help="Such as fdeploy or deploy.")],
         name: Annotated[str | None, typer.Argument(metavar="NAME", help="The resource.")] = None,
         namespace: Namespace = None,
         dry_run: DryRun = False,
-        kubeconfig: Kubeconfig = None,
-        context: HostContext = None,
-        system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin.host.connection import Host, on_host
+        from federation.admin.host.connection import Host
         from federation.admin.host.selection import locate
         from federation.admin.resources.pause import set_orphaning
         from federation.cli import output
@@ -56,9 +46,9 @@ def _command(setting: bool | None) -> Callable[..., None]:
                 return
             await set_orphaning(host, federated, resource, setting, dry_run)
             effect = "keep running when it is deleted" if setting else "are deleted with it"
-            suffix = " (dry run)" if dry_run else ""
+            suffix = output.dry_run_suffix(dry_run)
             output.say(f"The copies of {federated.kind}/{resource.metadata.name} {effect}{suffix}.")
 
-        on_host(kubeconfig, context, system_namespace, run)
+        host_flags.run(run)
 
     return command

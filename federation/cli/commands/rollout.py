@@ -1,25 +1,25 @@
 """`federation rollout status`, `history`, `undo`, `promote`, `pause` and `resume`."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    Namespace,
-    SystemNamespace,
-    type_and_name,
-)
+from federation.cli.options import DryRun, HostFlags, Namespace, type_and_name
 from federation.errors import UserError
 
-Type = Annotated[str, typer.Argument(metavar="TYPE/NAME", help="Such as fdeploy/web.")]
 Name = Annotated[str | None, typer.Argument(metavar="NAME", help="If not given after the type.")]
 
 _MEMBER_TYPES = {"cluster", "member", "kfc", "kubefedcluster"}
+
+
+class NamedResource(NamedTuple):
+    type_: Annotated[str, typer.Argument(metavar="TYPE/NAME", help="Such as fdeploy/web.")]
+    name: Name = None
+    namespace: Namespace = None
+
+    def parse(self) -> tuple[str, str, str | None]:
+        return *type_and_name(self.type_, self.name), self.namespace
 
 
 def register(app: typer.Typer) -> None:
@@ -40,16 +40,12 @@ def register(app: typer.Typer) -> None:
 
 
 def status(
-    type_: Type,
-    name: Name = None,
-    namespace: Namespace = None,
+    host_flags: HostFlags,
+    named: NamedResource,
     watch: Annotated[
         bool, typer.Option("--watch/--no-watch", "-w", help="Wait for the end.")
     ] = True,
     timeout: Annotated[str, typer.Option(help="How long to wait; 0 is for ever.")] = "0",
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Follow a rollout until it ends. The exit status is 1 if it fails.
 
@@ -58,15 +54,15 @@ def status(
     """
     import asyncio
 
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
     from federation.api.durations import seconds
     from federation.cli import output
 
-    wanted, limit = type_and_name(type_, name), seconds(timeout)
+    wanted, limit = named.parse(), seconds(timeout)
 
     async def run(host: Host) -> None:
-        cache, said = await rollout.cache_for(host, *wanted, namespace), ""
+        cache, said = await rollout.cache_for(host, *wanted), ""
         try:
             async with asyncio.timeout(limit or None), cache.watching():
                 while True:
@@ -79,116 +75,101 @@ def status(
         except TimeoutError:
             raise UserError(f"timed out after {timeout}; see `federation status`") from None
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
 def history(
-    type_: Type,
-    name: Name = None,
-    namespace: Namespace = None,
+    host_flags: HostFlags,
+    named: NamedResource,
     revision: Annotated[int, typer.Option(min=0, help="Print this revision's content.")] = 0,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """List the stored revisions, and where each runs.
 
     Example:
       federation rollout history fdeploy/web -n shop --revision 3
     """
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.manifests import to_yaml
     from federation.admin.resources import rollout
     from federation.cli import output
 
-    wanted = type_and_name(type_, name)
+    wanted = named.parse()
 
     async def run(host: Host) -> None:
-        typed = await rollout.load(host, *wanted, namespace)
+        typed = await rollout.load(host, *wanted)
         if revision:
             output.data(to_yaml([await rollout.content(host, typed, revision)]))
         else:
             headers = "REVISION", "GENERATION", "CREATED", "RESULT", "CLUSTERS"
             output.table(headers, rollout.history(typed.resource))
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
 def undo(
-    type_: Type,
-    name: Name = None,
-    namespace: Namespace = None,
+    host_flags: HostFlags,
+    named: NamedResource,
     to_revision: Annotated[int, typer.Option(min=0, help="Default: the last good one.")] = 0,
     dry_run: DryRun = False,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Put the members on an earlier revision until the template or overrides are next edited.
 
     Example:
       federation rollout undo fdeploy/web -n shop --to-revision 3
     """
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
     from federation.cli import output
 
-    wanted = type_and_name(type_, name)
+    wanted = named.parse()
 
     async def run(host: Host) -> None:
-        typed = await rollout.load(host, *wanted, namespace)
+        typed = await rollout.load(host, *wanted)
         number = await rollout.undo(host, typed, to_revision, dry_run)
-        suffix = " (dry run)" if dry_run else ""
-        output.say(f"{typed.name} rolled back to revision {number}{suffix}")
+        output.say(f"{typed.name} rolled back to revision {number}", output.dry_run_suffix(dry_run))
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
 def promote(
-    type_: Type,
-    name: Name = None,
-    namespace: Namespace = None,
+    host_flags: HostFlags,
+    named: NamedResource,
     wave: Annotated[str, typer.Option(help="Default: the one that holds the rollout up.")] = "",
     revision: Annotated[int, typer.Option(min=0, help="Refuse to promote any other.")] = 0,
     dry_run: DryRun = False,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Skip one wave of the current rollout, though it has not shown the revision to be good.
 
     Example:
       federation rollout promote fdeploy/web -n shop --wave canary --revision 4
     """
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
     from federation.cli import output
     from federation.plan.truncate import some_of
 
-    wanted = type_and_name(type_, name)
+    wanted = named.parse()
 
     async def run(host: Host) -> None:
-        typed = await rollout.load(host, *wanted, namespace)
+        typed = await rollout.load(host, *wanted)
         number, skipped = await rollout.promote(host, typed, revision, wave, dry_run)
         members = some_of(sorted(skipped.members)) or "no member"
-        suffix = " (dry run)" if dry_run else ""
-        output.say(f"{typed.name} revision {number} skips {skipped.name} ({members}){suffix}")
+        text = f"{typed.name} revision {number} skips {skipped.name} ({members})"
+        output.say(text, output.dry_run_suffix(dry_run))
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
 def _switch(verb: str) -> Callable[..., None]:
     def command(
+        host_flags: HostFlags,
         type_: Annotated[str | None, typer.Argument(metavar="TYPE/NAME")] = None,
         name: Name = None,
         everything: Annotated[bool, typer.Option("--all", help="The whole federation.")] = False,
         namespace: Namespace = None,
         dry_run: DryRun = False,
-        kubeconfig: Kubeconfig = None,
-        context: HostContext = None,
-        system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin.host.connection import Host, on_host
+        from federation.admin.host.connection import Host
         from federation.admin.host.selection import locate
         from federation.admin.resources import pause
         from federation.cli import output
@@ -209,9 +190,9 @@ def _switch(verb: str) -> Callable[..., None]:
             act = pause.pause if verb == "pause" else pause.resume
             return f"{resource_type.kind}/{wanted}", await act(host, resource_type, obj, dry_run)
 
-        what, changed = on_host(kubeconfig, context, system_namespace, run)
+        what, changed = host_flags.run(run)
         if not changed:
             raise UserError(f"{what} is {'already' if verb == 'pause' else 'not'} paused")
-        output.say(f"{what} {verb}d{' (dry run)' if dry_run else ''}")
+        output.say(f"{what} {verb}d{output.dry_run_suffix(dry_run)}")
 
     return command

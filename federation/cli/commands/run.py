@@ -10,8 +10,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 from federation import __version__
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import HostContext, Kubeconfig
+from federation.cli.options import AllowedPlugins, HostContext, Kubeconfig
 from federation.errors import UserError
 
 if TYPE_CHECKING:

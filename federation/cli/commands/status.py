@@ -1,31 +1,16 @@
 """`federation status`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    AllNamespaces,
-    HostContext,
-    Kubeconfig,
-    LabelSelector,
-    Namespace,
-    Resources,
-    SystemNamespace,
-)
-
-if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
+from federation.cli.options import AllNamespaces, HostFlags, LabelSelector, Namespace, Resources
 
 _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(status)
-
-
 def status(
+    host_flags: HostFlags,
     words: Resources = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
@@ -35,9 +20,6 @@ def status(
         Literal["wide", "json"] | None,
         typer.Option("--output", "-o", help="wide has a column for each member, however many."),
     ] = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show the members, and how each resource stands in each.
 
@@ -49,14 +31,14 @@ def status(
     federation status deploy/web -n shop -o json
     """
     from federation.admin.host.cache import HostCache
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.host.selection import select
     from federation.cli import output, screen
     from federation.cli.status.as_json import status_json
     from federation.cli.status.details import details
     from federation.cli.status.overview import Layout, overview
 
-    async def command(host: "Host") -> None:
+    async def command(host: Host) -> None:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         named = any(selection.name for selection in selections)
         cache = HostCache(host, selections)
@@ -86,4 +68,4 @@ def status(
                     update(view())
                     await cache.feed.changed(_REFRESH_SECONDS)
 
-    on_host(path, context, system_namespace, command)
+    host_flags.run(command)

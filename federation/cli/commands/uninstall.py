@@ -2,28 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-import typer
-
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
 
 if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
     from federation.admin.install.uninstall import UninstallPreview
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(uninstall)
-
-
 def uninstall(
+    host_flags: HostFlags,
     yes: Yes = False,
     plugins: AllowedPlugins = None,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Remove the API and all federated resources from the host. Every copy keeps running.
 
@@ -31,20 +20,20 @@ def uninstall(
     federation uninstall --dry-run
     kubectl get federated -A -o yaml > backup.yaml && federation uninstall
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.install.uninstall import Uninstall
     from federation.cli import output
     from federation.cli.changes import reported
     from federation.cli.removals import confirm
 
-    async def look(host: "Host") -> "UninstallPreview":
+    async def look(host: Host) -> "UninstallPreview":
         return await (await Uninstall.load(host, changes, plugins or ())).preview()
 
-    async def remove(host: "Host") -> None:
+    async def remove(host: Host) -> None:
         await (await Uninstall.load(host, changes, plugins or ())).run(preview.copies.values)
 
     with reported("Looking at the host and its members", dry_run) as changes:
-        preview = on_host(path, context, system_namespace, look)
+        preview = host_flags.run(look)
     if not preview.installed:
         output.say(f"Federation is not installed on {preview.host}.")
         return
@@ -52,11 +41,11 @@ def uninstall(
     if not (yes or dry_run):
         confirm("Uninstall?")
     with reported("Uninstalling", dry_run) as changes:
-        on_host(path, context, system_namespace, remove)
+        host_flags.run(remove)
     if dry_run:
         return
     output.say("Federation is uninstalled, and every copy is still running. What remains:")
-    output.say(f"  the controller, if it runs, and the namespace {system_namespace}")
+    output.say(f"  the controller, if it runs, and the namespace {host_flags.system_namespace}")
     if preview.revocations:
         output.say("  the account that `join` made in each member, which these revoke:")
     for command in preview.revocations:

@@ -5,10 +5,6 @@ import typer
 from federation import __version__
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(version)
-
-
 def version() -> None:
     """Print the version.
 

@@ -5,32 +5,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
 from federation.cli.options import (
     AllNamespaces,
-    HostContext,
-    Kubeconfig,
+    HostFlags,
     LabelSelector,
     Namespace,
     Resources,
-    SystemNamespace,
     Timeout,
 )
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
     from federation.admin.resources.wait import WaitResult
 
 _MOST_RESOURCES = 20
 _MOST_REASONS = 10
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(wait)
-
-
 def wait(
+    host_flags: HostFlags,
     words: Resources = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
@@ -39,9 +32,6 @@ def wait(
         bool, typer.Option("--ready", help="Wait for Ready too, and fail as soon as one stalls.")
     ] = False,
     timeout: Timeout = "5m",
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Wait until resources have propagated at their current generation.
 
@@ -51,21 +41,21 @@ def wait(
     federation wait deploy/web configmap/settings -n shop
     federation wait -n shop -l app=shop --ready --timeout 10m
     """
-    from federation.admin.host.connection import on_host
+    from federation.admin.host.connection import Host
     from federation.admin.host.selection import select
     from federation.admin.resources import wait as waiting
     from federation.cli import output, screen
 
     limit = seconds(timeout)
 
-    async def command(host: "Host") -> "list[WaitResult]":
+    async def command(host: Host) -> "list[WaitResult]":
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         with screen.activity("Waiting") as update:
             return await waiting.wait(
                 host, selections, ready, limit, lambda results: update(_progress(results))
             )
 
-    results = on_host(path, context, system_namespace, command)
+    results = host_flags.run(command)
     for each in (each for each in results if each.done):
         name = each.typed.full_name if all_namespaces else each.typed.name
         nowhere = "" if each.typed.status.clusters else ", but it is placed in no member"
