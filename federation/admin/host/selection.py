@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from federation.admin.host.connection import Host
 from federation.admin.host.type_lookup import TypeNotFound, find_type_config
 from federation.api.crds.federated import CATEGORY
+from federation.api.crds.inference import implied_type_config
 from federation.api.federated import Federated
-from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig, TypeRef, type_config_for
+from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.kube.watch import Query
-from federation.objects import NAMESPACES, ResourceType
+from federation.objects import ResourceType
 from federation.plan.names import is_namespace
 
 
@@ -117,7 +118,9 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
     for name, served in discovery.types.items():
         federated = CATEGORY in served.categories or served.type.group == FEDERATED_GROUP
         if federated and name not in configs:
-            configs[name] = _inferred_config(served.type, enabled=stored is None)
+            configs[name] = implied_type_config(
+                served.type, "", "Enabled" if stored is None else "Disabled"
+            )
     return sorted(configs.values(), key=lambda config: config.spec.target_type.kind), discovery
 
 
@@ -146,14 +149,3 @@ async def _type_configs(host: Host) -> list[TypeConfig] | None:
         if error.code == 403:
             return None
         raise
-
-
-def _inferred_config(federated: ResourceType, enabled: bool) -> TypeConfig:
-    """The target's group is not known."""
-    plural = federated.plural.removeprefix("federated")
-    kind = federated.kind.removeprefix("Federated")
-    namespaced = federated.namespaced and plural != NAMESPACES.plural
-    config = type_config_for(ResourceType("", "v1", plural, kind, namespaced))
-    config.spec.federated_type = TypeRef.to(federated)
-    config.spec.propagation = "Enabled" if enabled else "Disabled"
-    return config

@@ -23,12 +23,13 @@ from federation.admin.members.join_record import (
     record_of,
     revoke_command,
 )
-from federation.admin.types.crds import is_federated, read_crd, type_of_crd
+from federation.admin.types.crds import is_federated, read_crd
 from federation.admin.types.enable import drop_finalizer
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
 from federation.api.crds import TARGET, core_crds
+from federation.api.crds.inference import type_of_crd
 from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError

@@ -6,13 +6,14 @@ from msgspec import field
 
 from federation.admin.host.changes import ChangeReport
 from federation.api.crds import TARGET
+from federation.api.crds.inference import type_of_crd
 from federation.api.crds.leniency import admits, lenient
 from federation.api.markers import FIELD_MANAGER, LAST_APPLIED
 from federation.api.typeconfig import TYPE_CONFIGS
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
-from federation.objects import CRDS, Json, Object, ResourceType
+from federation.objects import CRDS, Json, Object
 from federation.plan.truncate import some_of
 
 _SERVING_SECONDS = 60
@@ -47,13 +48,6 @@ async def apply_crds(client: Client, crds: list[Json], changes: ChangeReport) ->
 
 async def read_crd(client: Client, name: str) -> Json | None:
     return await client.read(CRDS, ("", name), Json)
-
-
-def type_of_crd(crd: Json) -> ResourceType:
-    spec, names = crd["spec"], crd["spec"]["names"]
-    version = max(spec["versions"], key=lambda each: each["served"])["name"]
-    namespaced = spec["scope"] == "Namespaced"
-    return ResourceType(spec["group"], version, names["plural"], names["kind"], namespaced)
 
 
 def is_federated(crd: Json) -> bool:

@@ -1,13 +1,13 @@
 """Which federated type stands for a kind, with or without a cluster to ask."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 import msgspec
 
+from federation.api.crds.inference import type_of_crd
 from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig, type_config_for
-from federation.objects import CRDS, Json, ResourceType, Wire
+from federation.objects import CRDS, Json, ResourceType
 from federation.plan.wrap.manifest import Manifest
 from federation.plan.wrap.portable import group_kind, group_of
 
@@ -45,36 +45,15 @@ def _built_in(api_version: str, entry: str) -> ResourceType:
 BUILT_IN = [_built_in(api, entry) for api, kinds in _BUILT_IN.items() for entry in kinds.split()]
 
 
-class _Names(Wire):
-    kind: str
-    plural: str
-
-
-class _Version(Wire):
-    name: str
-    served: bool = True
-    storage: bool = False
-
-
-class _CrdSpec(Wire):
-    group: str
-    names: _Names
-    scope: Literal["Namespaced", "Cluster"]
-    versions: list[_Version]
-
-
 def defined_by(crd: Manifest) -> ResourceType:
     try:
-        spec = msgspec.convert(crd.body.get("spec"), _CrdSpec)
+        return type_of_crd(crd.body)
     except msgspec.ValidationError as error:
         raise crd.error(
             f"the spec of this CRD is not one of apiextensions.k8s.io/v1: {error}"
         ) from None
-    if not spec.versions:
-        raise crd.error("this CRD has no versions; give it one")
-    version = max(spec.versions, key=lambda version: (version.served, version.storage))
-    namespaced = spec.scope == "Namespaced"
-    return ResourceType(spec.group, version.name, spec.names.plural, spec.names.kind, namespaced)
+    except ValueError:
+        raise crd.error("this CRD has no versions; give it one") from None
 
 
 def group_kind_of(type_: ResourceType) -> str:
