@@ -1,12 +1,11 @@
 """Bundles that take what the clusters already have into account."""
 
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from federation.admin.host import type_lookup
-from federation.admin.host.connection import Host
+from federation.admin.host.connection import Host, unless_forbidden
 from federation.admin.host.parallel import in_parallel
 from federation.admin.members.clients import connect, query_members
 from federation.admin.types.enable import check_compatible
@@ -29,8 +28,6 @@ from federation.plan.wrap.portable import (
     why_left_out,
 )
 from federation.plan.wrap.registry import TypeRegistry, group_kind_of
-
-T = TypeVar("T")
 
 
 async def from_files(
@@ -55,7 +52,7 @@ async def from_files(
                 f"no cluster that answers serves {group_kind(manifest.body)}; "
                 "check the spelling, and add its CRD to the input or enable its type"
             )
-    settings = await _unless_forbidden(host.settings())
+    settings = await unless_forbidden(host.settings())
     scoped = bool(settings and settings.only_namespace)
     options = replace(
         options,
@@ -115,7 +112,7 @@ async def from_host(
 
 async def _load_registry(host: Host, discovery: Discovery) -> TypeRegistry:
     served = [served.type for served in discovery.types.values()]
-    configs = await _unless_forbidden(host.type_configs())
+    configs = await unless_forbidden(host.type_configs())
     if configs is None:
         # A tenant may not read the type configs, but sees which federated types are served.
         usual = (type_config_for(target, host.system_namespace) for target in served)
@@ -158,7 +155,7 @@ async def _existing_neighbours(
     namespaces = sorted({item.namespace for item in new} - {""}) or [""]
     types = [config.federated for config in registry.configs]
     lists = await in_parallel(
-        lambda where: _unless_forbidden(host.listed(where[0], Json, where[1])),
+        lambda where: unless_forbidden(host.listed(where[0], Json, where[1])),
         [(type_, name) for name in namespaces for type_ in types if type_.namespaced == bool(name)],
     )
     found = placed(body for bodies in lists for body in bodies or ())
@@ -168,15 +165,6 @@ async def _existing_neighbours(
             f"placed; {GIVE_A_PLACEMENT}"
         )
     return found
-
-
-async def _unless_forbidden(request: Awaitable[T]) -> T | None:
-    try:
-        return await request
-    except ApiError as error:
-        if error.code == 403:
-            return None
-        raise
 
 
 def _content_types(

@@ -14,9 +14,10 @@ from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.clusters.connection import identify
 from federation.errors import UserError
 from federation.kube import kubeconfig
-from federation.kube.client import Client
+from federation.kube.client import METADATA, Client
 from federation.kube.errors import ApiError, KubeError, Unreachable
-from federation.objects import ResourceType
+from federation.kube.transport import JSON
+from federation.objects import Json, Object, ResourceType
 
 T = TypeVar("T")
 
@@ -52,14 +53,24 @@ class Host:
     async def type_configs(self) -> list[TypeConfig]:
         return await self.client.list_all(TYPE_CONFIGS, TypeConfig, self.system_namespace)
 
-    async def listed(self, type_: ResourceType, as_: type[T], namespace: str = "") -> list[T]:
+    async def listed(
+        self, type_: ResourceType, as_: type[T], namespace: str = "", accept: str = JSON
+    ) -> list[T]:
         """Empty if the type is not installed."""
         try:
-            return await self.client.list_all(type_, as_, namespace)
+            return await self.client.list_all(type_, as_, namespace, accept=accept)
         except ApiError as error:
             if error.missing_type:
                 return []
             raise
+
+    async def annotate(
+        self, type_: ResourceType, obj: Object, annotations: Json, dry_run: bool = False
+    ) -> None:
+        """A value of None removes the annotation. Fails if the object has been replaced."""
+        patch = {"metadata": {"uid": obj.metadata.uid, "annotations": annotations}}
+        params = {"dryRun": "All"} if dry_run else {}
+        await self.client.patch(type_, obj.key, patch, params=params, accept=METADATA)
 
 
 def on_host(
@@ -109,3 +120,12 @@ def cluster_named(name: str, clusters: Mapping[str, Cluster]) -> Cluster:
         choices = ", ".join(clusters) or "none"
         raise UserError(f"no member is called {name!r}; the joined members are: {choices}")
     return clusters[name]
+
+
+async def unless_forbidden(request: Awaitable[T]) -> T | None:
+    try:
+        return await request
+    except ApiError as error:
+        if error.code == 403:
+            return None
+        raise

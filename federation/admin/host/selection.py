@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from federation.admin.host.connection import Host
+from federation.admin.host.connection import Host, unless_forbidden
 from federation.admin.host.type_lookup import TypeNotFound, find_type_config
 from federation.api.crds.federated import CATEGORY
 from federation.api.crds.inference import implied_type_config
@@ -13,7 +13,6 @@ from federation.api.federated import Federated
 from federation.api.typeconfig import FEDERATED_GROUP, TypeConfig
 from federation.errors import UserError
 from federation.kube.discovery import Discovery, discover
-from federation.kube.errors import ApiError
 from federation.kube.watch import Query
 from federation.objects import ResourceType
 from federation.plan.names import is_namespace
@@ -113,7 +112,9 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
 
     Where its type config is gone, or a tenant may not read it, one without a uid stands in.
     """
-    stored, discovery = await asyncio.gather(_type_configs(host), discover(host.client))
+    stored, discovery = await asyncio.gather(
+        unless_forbidden(host.type_configs()), discover(host.client)
+    )
     configs = {config.federated.name: config for config in stored or ()}
     for name, served in discovery.types.items():
         federated = CATEGORY in served.categories or served.type.group == FEDERATED_GROUP
@@ -134,18 +135,5 @@ def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> T
 
 async def _managed_namespace(host: Host) -> str:
     """The one namespace that the control plane manages, if so. The others may be a neighbour's."""
-    try:
-        return (await host.settings()).only_namespace
-    except ApiError as error:
-        if error.code == 403:
-            return ""
-        raise
-
-
-async def _type_configs(host: Host) -> list[TypeConfig] | None:
-    try:
-        return await host.type_configs()
-    except ApiError as error:
-        if error.code == 403:
-            return None
-        raise
+    settings = await unless_forbidden(host.settings())
+    return settings.only_namespace if settings else ""

@@ -138,12 +138,7 @@ class Uninstall:
         within = self.settings.only_namespace if self.neighbours else ""
         if within and not type_.namespaced:
             return []
-        try:
-            found = await self.host.client.list_all(type_, Object, within, accept=METADATA_LIST)
-        except ApiError as error:
-            if error.missing_type:
-                return []
-            raise
+        found = await self.host.listed(type_, Object, within, METADATA_LIST)
         return [each for each in found if within or not self._is_neighbours(each)]
 
     def _is_neighbours(self, resource: Object) -> bool:

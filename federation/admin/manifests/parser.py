@@ -16,6 +16,7 @@ import msgspec
 import yaml
 
 from federation.admin.manifests import scalars
+from federation.objects import depth_of
 
 MAX_DEPTH = 104
 """A template's 100 levels, inside a federated resource, inside a List."""
@@ -49,7 +50,7 @@ class Parser:
         self._first_line = 1
         for part in _SEPARATOR.split(text):
             for line, value in self._json(part) or self._yaml(part):
-                if _deeper_than(value, MAX_DEPTH):
+                if depth_of(value) > MAX_DEPTH:
                     raise Malformed(line, _TOO_DEEP)
                 yield line, value
             self._first_line += part.count("\n") + 1
@@ -180,7 +181,7 @@ class Parser:
         if self._alias_bytes > MAX_ALIAS_BYTES:
             problem = f"aliases expand to more than {MAX_ALIAS_BYTES >> 20} MiB; use fewer"
             raise Malformed(self._line(event), problem)
-        if _deeper_than(value, MAX_DEPTH):
+        if depth_of(value) > MAX_DEPTH:
             raise Malformed(self._line(event), _TOO_DEEP)
         return msgspec.json.decode(encoded)
 
@@ -201,18 +202,3 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError("not a JSON number")
     return scalars.whole(number)
-
-
-def _deeper_than(value: Any, limit: int) -> bool:
-    level = [value]
-    for _ in range(limit):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True

@@ -98,9 +98,8 @@ async def undo(host: Host, name: str, dry_run: bool) -> bool:
     drained = [
         c.name for c in infos.values() if c.served_as == infos[name].served_as and c.draining
     ]
-    patch = {"metadata": {"annotations": {markers.DRAIN: None}}}
     for each in () if dry_run else drained:
-        await host.client.patch(CLUSTERS, cache.member(each).key, patch)
+        await host.annotate(CLUSTERS, cache.member(each), {markers.DRAIN: None})
     return bool(drained)
 
 

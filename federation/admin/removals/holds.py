@@ -9,7 +9,6 @@ from federation.admin.host.parallel import in_parallel
 from federation.admin.host.resource_cache import ResourceCache, TypedResource
 from federation.admin.host.selection import ResourceSelection, select
 from federation.admin.removals.signals import cancelled_on_termination
-from federation.admin.resources.pause import annotate
 from federation.api import markers
 from federation.api.federated import Cause, Federated, MemberStatus, RemovalHold, State
 from federation.errors import UserError
@@ -141,7 +140,7 @@ async def _mark(host: Host, owner: TypedResource, name: str, value: str | None) 
     """Returns why the user may not. One such resource does not stop the others."""
     type_ = owner.config.federated
     try:
-        await annotate(host, type_, owner.resource, {name: value}, dry_run=False)
+        await host.annotate(type_, owner.resource, {name: value})
     except ApiError as error:
         if error.code == 403:
             return f"you may not patch {type_.plural}; ask an administrator"

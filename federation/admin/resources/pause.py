@@ -7,14 +7,14 @@ from federation.api.config import CONFIGS
 from federation.api.federated import Federated
 from federation.errors import UserError
 from federation.kube.client import METADATA
-from federation.objects import Json, Object, ResourceType
+from federation.objects import Object, ResourceType
 
 
 async def pause(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> bool:
     """Returns whether that changed anything, as `resume` does."""
     if markers.is_set(obj.metadata.annotations, markers.PAUSED):
         return False
-    await annotate(host, type_, obj, {markers.PAUSED: "true"}, dry_run)
+    await host.annotate(type_, obj, {markers.PAUSED: "true"}, dry_run)
     return True
 
 
@@ -22,18 +22,12 @@ async def resume(host: Host, type_: ResourceType, obj: Object, dry_run: bool) ->
     """Lifts a pause; where there is none, starts a failed rollout again."""
     state = obj.read_status().rollout if isinstance(obj, Federated) else None
     if markers.is_set(obj.metadata.annotations, markers.PAUSED):
-        await annotate(host, type_, obj, {markers.PAUSED: None}, dry_run)
+        await host.annotate(type_, obj, {markers.PAUSED: None}, dry_run)
     elif state and state.failed:
-        await annotate(host, type_, obj, {markers.RETRY: obj.metadata.resource_version}, dry_run)
+        await host.annotate(type_, obj, {markers.RETRY: obj.metadata.resource_version}, dry_run)
     else:
         return False
     return True
-
-
-async def set_orphaning(
-    host: Host, type_: ResourceType, obj: Object, enabled: bool, dry_run: bool
-) -> None:
-    await annotate(host, type_, obj, {markers.ORPHAN: "true" if enabled else None}, dry_run)
 
 
 async def read_member(host: Host, name: str) -> tuple[ResourceType, Object]:
@@ -48,16 +42,6 @@ async def set_federation_paused(host: Host, paused: bool, dry_run: bool) -> bool
         raise UserError("the host has no KubeFedConfig; run `federation install`")
     if config.spec.paused != paused:
         patch = {"spec": {"paused": paused or None}}
-        await host.client.patch(CONFIGS, config.key, patch, params=_params(dry_run))
+        params = {"dryRun": "All"} if dry_run else {}
+        await host.client.patch(CONFIGS, config.key, patch, params=params)
     return config.spec.paused != paused
-
-
-async def annotate(
-    host: Host, type_: ResourceType, obj: Object, annotations: Json, dry_run: bool
-) -> None:
-    patch = {"metadata": {"uid": obj.metadata.uid, "annotations": annotations}}
-    await host.client.patch(type_, obj.key, patch, params=_params(dry_run), accept=METADATA)
-
-
-def _params(dry_run: bool) -> dict[str, str]:
-    return {"dryRun": "All"} if dry_run else {}

@@ -5,7 +5,6 @@ import msgspec
 from federation.admin.host.connection import Host
 from federation.admin.host.resource_cache import ResourceCache, TypedResource
 from federation.admin.host.selection import select_one
-from federation.admin.resources.pause import annotate
 from federation.api import markers
 from federation.api.federated import Federated, Health
 from federation.api.revisions import read_revision, revision_name
@@ -77,10 +76,8 @@ async def undo(host: Host, typed: TypedResource, wanted: int, dry_run: bool) -> 
     """Returns the revision that the members will run."""
     state = _require_current(typed)
     number = undo_target(state, wanted)
-    type_ = typed.config.federated
-    await annotate(
-        host, type_, typed.resource, {markers.UNDO: f"{state.revision}:{number}"}, dry_run
-    )
+    annotations = {markers.UNDO: f"{state.revision}:{number}"}
+    await host.annotate(typed.config.federated, typed.resource, annotations, dry_run)
     return number
 
 
@@ -103,7 +100,7 @@ async def promote(
         names = some_of([wave.name for wave in waves.values()])
         raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
     type_ = typed.config.federated
-    await annotate(host, type_, typed.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
+    await host.annotate(type_, typed.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
     return state.target, waves[index]
 
 

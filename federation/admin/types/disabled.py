@@ -15,7 +15,7 @@ async def remember_disabled(host: Host, names: Iterable[str]) -> None:
     defaults = {target.name for target in DEFAULT_TYPES}.intersection(names)
     if defaults and (settings := await host.config()):
         annotations = {DISABLED_TYPES: ",".join(sorted(defaults | disabled_types(settings)))}
-        await host.client.patch(CONFIGS, settings.key, {"metadata": {"annotations": annotations}})
+        await host.annotate(CONFIGS, settings, annotations)
 
 
 def disabled_types(settings: Config | None) -> set[str]:

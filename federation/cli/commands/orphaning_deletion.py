@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from federation.api.markers import ORPHAN
 from federation.cli.options import DryRun, HostFlags, Namespace, type_and_name
 
 
@@ -33,7 +34,6 @@ def _command(setting: bool | None) -> Callable[..., None]:
     ) -> None:
         from federation.admin.host.connection import Host
         from federation.admin.host.selection import locate
-        from federation.admin.resources.pause import set_orphaning
         from federation.cli import output
         from federation.plan.removal import orphans
 
@@ -44,7 +44,7 @@ def _command(setting: bool | None) -> Callable[..., None]:
             if setting is None:
                 output.say("Enabled" if orphans(resource) else "Disabled")
                 return
-            await set_orphaning(host, federated, resource, setting, dry_run)
+            await host.annotate(federated, resource, {ORPHAN: "true" if setting else None}, dry_run)
             effect = "keep running when it is deleted" if setting else "are deleted with it"
             suffix = output.dry_run_suffix(dry_run)
             output.say(f"The copies of {federated.kind}/{resource.metadata.name} {effect}{suffix}.")
