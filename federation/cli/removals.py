@@ -2,12 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import typer
 
 from federation.admin.removals.drain import PlannedRemoval
 from federation.admin.removals.holds import HeldCopy
+from federation.admin.removals.waiting import Waiter
 from federation.cli import output, screen
 from federation.errors import UserError
 from federation.plan.holds import reason_for
@@ -58,6 +60,13 @@ def scope(member: str | None, namespace: str | None) -> str:
 def tally(removals: Sequence[PlannedRemoval]) -> str:
     counts: Counter[str] = Counter(removal.action for removal in removals)
     return ", ".join(f"{counts[action]} to {action}" for action in _STYLES if counts[action])
+
+
+@contextmanager
+def waiting(activity: str, timeout: float) -> Iterator[Waiter]:
+    """Shows how many copies are left meanwhile."""
+    with screen.activity(activity) as update:
+        yield Waiter(timeout, lambda count: update(f"{count} to go"))
 
 
 def confirm(question: str) -> None:

@@ -13,7 +13,7 @@ from federation.plan.holds import held_as
 
 async def load_cache(host: Host) -> HostCache:
     cache = await HostCache.whole(host)
-    await cache.feed.load()
+    await cache.load()
     return cache
 
 
@@ -21,7 +21,7 @@ def would_be_held(cache: HostCache, member: Cluster, removals: Sequence[Removal]
     """The removals go by their resources' uids. The member's other copies and holds bear on it."""
     going = {removal.uid for removal in removals}
     held, copies = {}, 0
-    for typed in cache.feed.resources():
+    for typed in cache.resources():
         owner = typed.resource.metadata
         if entry := typed.entry(member.metadata.name):
             copies += owner.uid in going or not is_container(typed.target)

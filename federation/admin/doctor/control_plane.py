@@ -29,9 +29,9 @@ async def run_checks(host: Host, plugins: Collection[str]) -> list[CheckResult]:
         text = f"there is no KubeFedConfig in {host.system_namespace}"
         return [CheckResult("failed", "installation", text, remedy or "federation install")]
     cache = await HostCache.whole(host)
-    await cache.feed.load()
+    await cache.load()
     configs, discovery = await federated_types(host)
-    resources = cache.feed.resources()
+    resources = cache.resources()
     targets = [c.target for c in configs if c.spec.propagation == "Enabled"]
     return [
         _controller(cache),

@@ -15,9 +15,11 @@ from federation.api.markers import HOLDER_PREFIX
 from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.settings import Settings
 from federation.errors import UserError
+from federation.kube.errors import ApiError
 from federation.kube.informer import Informer
 from federation.kube.lease import LEASES, Claim, Lock
 from federation.kube.watch import Query
+from federation.objects import Json
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 from federation.plan.placement.clusters import as_reported
@@ -25,14 +27,17 @@ from federation.plan.placement.explain import Explanation, explain
 from federation.plan.placement.selection import Clusters
 
 
-class HostCache:
-    def __init__(self, host: Host, selections: Sequence[ResourceSelection]) -> None:
-        self.host = host
-        self.feed = ResourceCache(host, selections)
+class HostCache(ResourceCache):
+    """Also caches the members, the settings and the Leases."""
+
+    def __init__(
+        self, host: Host, selections: Sequence[ResourceSelection], optional: bool = False
+    ) -> None:
+        super().__init__(host, selections, optional)
         system = host.system_namespace
-        self._clusters = self.feed.add(Query(CLUSTERS, system), Cluster, optional=True)
-        self._configs = self.feed.add(Query(CONFIGS, system), Config, optional=True)
-        self._leases = self.feed.add(Query(LEASES, system), Lock, optional=True)
+        self._clusters = self.add(Query(CLUSTERS, system), Cluster, optional=True)
+        self._configs = self.add(Query(CONFIGS, system), Config, optional=True)
+        self._leases = self.add(Query(LEASES, system), Lock, optional=True)
         self._scopes = {selection.namespace for selection in selections}
         self._namespaces: list[Informer[Federated]] = []
         self._preferences: list[Informer[Preference]] = []
@@ -48,14 +53,13 @@ class HostCache:
         """Adds the rest of what `moment` needs. Call it before the feed starts."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
-            self.feed.add(Query(config.federated, namespace), Federated, True)
+            self.add(Query(config.federated, namespace), Federated, True)
             for config in configs
             if is_namespace(config.target)
             for namespace in self._scopes
         ]
         self._preferences = [
-            self.feed.add(Query(PREFERENCES, namespace), Preference, True)
-            for namespace in self._scopes
+            self.add(Query(PREFERENCES, namespace), Preference, True) for namespace in self._scopes
         ]
 
     @property
@@ -83,9 +87,18 @@ class HostCache:
             raise UserError("you may not read the control plane; use an administrator's context")
         return cluster_named(name, members)
 
-    def update(self, cluster: Cluster) -> None:
-        """Takes in our own write, ahead of the watch."""
-        self._clusters.offer(cluster)
+    async def annotate(self, cluster: Cluster, annotations: Json) -> bool:
+        """Returns False, and writes nothing, if the member has changed since it was cached."""
+        client = self.host.client
+        patch = {"resourceVersion": cluster.metadata.resource_version, "annotations": annotations}
+        try:
+            answer = await client.patch(CLUSTERS, cluster.key, {"metadata": patch})
+        except ApiError as error:
+            if error.code == 409:
+                return False
+            raise
+        self._clusters.offer(client.decode(answer, Cluster))
+        return True
 
     @property
     def settings(self) -> Settings:

@@ -47,6 +47,10 @@ class TypedResource:
         return self.resource.read_status()
 
     @property
+    def uid(self) -> str:
+        return self.resource.metadata.uid
+
+    @property
     def target(self) -> ResourceType:
         return self.config.target
 
@@ -82,12 +86,15 @@ class TypedResource:
 
 
 class ResourceCache:
-    def __init__(self, host: Host, selections: Sequence[ResourceSelection]) -> None:
-        self._host = host
+    def __init__(
+        self, host: Host, selections: Sequence[ResourceSelection], optional: bool = False
+    ) -> None:
+        """With `optional`, types that the user may not list are skipped."""
+        self.host = host
         self._sources: list[tuple[Informer[Any], Query, bool]] = []
         self._changed = asyncio.Event()
         self._last_read = time.monotonic()
-        self._selected = [(each, self.add(each.query, Federated)) for each in selections]
+        self._selected = [(each, self.add(each.query, Federated, optional)) for each in selections]
 
     def add(self, query: Query, as_: type[T], optional: bool = False) -> Informer[T]:
         """One more collection. An optional one stays empty for a user who may not read it."""
@@ -100,17 +107,17 @@ class ResourceCache:
         return informer
 
     def resources(self) -> list[TypedResource]:
-        """By namespace, kind and name. Raises UserError if one that was named is not there."""
+        """Sorted by namespace, kind and name. Raises UserError if a named resource is missing."""
         by_uid: dict[str, TypedResource] = {}
         for selection, informer in self._selected:
             if selection.name and not any(informer):
                 raise selection.missing
-            by_uid |= {
-                each.metadata.uid: TypedResource(selection.config, each) for each in informer
-            }
-        return sorted(
-            by_uid.values(), key=lambda each: (each.resource.metadata.namespace, each.name)
-        )
+            by_uid |= {r.metadata.uid: TypedResource(selection.config, r) for r in informer}
+        return sorted(by_uid.values(), key=lambda r: (r.resource.metadata.namespace, r.name))
+
+    @property
+    def any_listed(self) -> bool:
+        return any(informer.listed.is_set() for _, informer in self._selected)
 
     @property
     def outage(self) -> KubeError | None:
@@ -125,7 +132,7 @@ class ResourceCache:
             if cached:
                 query = replace(query, selectors=query.selectors | {"resourceVersion": "0"})
             try:
-                await informer.relist(self._host.client, query)
+                await informer.relist(self.host.client, query)
             except KubeError as error:
                 informer.fail(error)
 
@@ -135,7 +142,7 @@ class ResourceCache:
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         """Enters once everything is listed. From then on, outages of the host are ridden out."""
-        client = self._host.client
+        client = self.host.client
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(i.run(client, query)) for i, query, _ in self._sources]
             while not all(informer.answered for informer, _, _ in self._sources):

@@ -6,8 +6,7 @@ count, the resources' statuses and the plan all agree.
 """
 
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from federation.admin.host.cache import HostCache, not_ready_reason
@@ -15,12 +14,11 @@ from federation.admin.host.connection import Host
 from federation.admin.host.resource_cache import TypedResource
 from federation.admin.removals.holds import HeldCopy, held_in
 from federation.admin.removals.signals import cancelled_on_termination
+from federation.admin.removals.waiting import NOT_REMOVED, Waiter, describe
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import MemberStatus, State
 from federation.errors import UserError
-from federation.kube.errors import ApiError
-from federation.objects import Json
 from federation.plan.intents import Intent, Release, Remove, Write
 from federation.plan.removal import PROTECTED
 from federation.plan.truncate import some_of
@@ -44,10 +42,6 @@ class CopyStatus:
     intent: Intent
 
     @property
-    def uid(self) -> str:
-        return self.owner.resource.metadata.uid
-
-    @property
     def held(self) -> bool:
         return self.entry.hold is not None and not self.stale
 
@@ -65,17 +59,15 @@ class CopyStatus:
 
     @property
     def state(self) -> str:
-        if not (isinstance(self.intent, Remove | Release) or self.entry.status):
-            return "it is no longer to be removed"
-        words = ": ".join(filter(None, [self.entry.status, self.entry.message]))
-        return words or "the controller has not got to it"
+        removing = isinstance(self.intent, Remove | Release)
+        return describe(self.entry) if removing or self.entry.status else NOT_REMOVED
 
 
 def copies_in(cache: HostCache, member: str) -> list[CopyStatus]:
     snapshot = cache.snapshot()
     return [
         CopyStatus(owner, entry, owner.decide(snapshot).intent_for(member))
-        for owner in cache.feed.resources()
+        for owner in cache.resources()
         if (entry := owner.entry(member))
     ]
 
@@ -100,7 +92,7 @@ async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
     """The held set, once it has settled."""
     cache = await HostCache.whole(host)
     deadline = time.monotonic() + timeout
-    async with cache.feed.watching():
+    async with cache.watching():
         while True:
             member = ready_member(cache, name)
             cluster, copies = cache.member(member), copies_in(cache, member)
@@ -110,7 +102,7 @@ async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
                 return [each for copy in held for each in held_in(copy.owner, member)]
             if (left := deadline - time.monotonic()) <= 0:
                 raise UserError(_mismatch_message(cluster, copies))
-            await cache.feed.changed(left)
+            await cache.changed(left)
 
 
 def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:
@@ -126,88 +118,67 @@ def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:
     )
 
 
-class Approver:
-    """Approves each hold that lies within what was shown, and raises UserError at any other."""
+async def approve_while_waiting(
+    cache: HostCache,
+    member: str,
+    waiter: Waiter,
+    was_shown: Callable[[CopyStatus], bool],
+    count_pending: Callable[[list[CopyStatus]], int],
+) -> list[CopyStatus]:
+    """Approves each held set until no copy is pending, and returns the member's remaining copies.
 
-    def __init__(
-        self, cache: HostCache, member: str, was_shown: Callable[[CopyStatus], bool]
-    ) -> None:
-        self._cache = cache
-        self._member = member
-        self._was_shown = was_shown
-        self._token = ""
+    Raises UserError if a held set includes a copy that the user was not shown.
+    """
+    approved: Cluster | None = None
 
-    @asynccontextmanager
-    async def withdrawing_on_exit(self) -> AsyncIterator[None]:
-        """No approval is left behind: it would let the set go later, with nobody watching."""
-        with cancelled_on_termination():
-            try:
-                yield
-            finally:
-                if self._token:
-                    await self._withdraw()
+    def check() -> tuple[int, list[CopyStatus]]:
+        copies = copies_in(cache, member)
+        return count_pending(copies), copies
 
-    async def approve_if_shown(self, copies: list[CopyStatus]) -> None:
-        cluster = self._cache.member(self._member)
+    async def approve_held(copies: list[CopyStatus]) -> None:
+        nonlocal approved
+        cluster = cache.member(member)
         hold, held = cluster.status.held_removals, held_set(cluster, copies)
-        if not (hold and held) or self._cache.feed.outage:
+        if not (hold and held) or cache.outage:
             return
-        if unseen := [copy.owner.full_name for copy in held if not self._was_shown(copy)]:
+        if unseen := [copy.owner.full_name for copy in held if not was_shown(copy)]:
             raise UserError(
                 f"the held set now includes {some_of(unseen)}, which you were not shown, so it "
-                f"stays held; review it with `federation approve {self._member}`, "
-                "or undo the change"
+                f"stays held; review it with `federation approve {member}`, or undo the change"
             )
         if cluster.metadata.annotations.get(markers.APPROVE_REMOVALS) != hold.token:
-            self._token = hold.token
-            await annotate(self._cache, cluster, {markers.APPROVE_REMOVALS: hold.token})
+            approved = cluster
+            await cache.annotate(cluster, {markers.APPROVE_REMOVALS: hold.token})
 
-    async def _withdraw(self) -> None:
-        host = self._cache.host
-        patch = {"metadata": {"annotations": {markers.APPROVE_REMOVALS: None}}}
-        await host.client.patch(CLUSTERS, (host.system_namespace, self._member), patch)
-
-
-async def annotate(cache: HostCache, cluster: Cluster, marks: Mapping[str, str | None]) -> bool:
-    """False if the member is no longer as we saw it. The feed then brings the news."""
-    client = cache.host.client
-    patch: Json = {"resourceVersion": cluster.metadata.resource_version, "annotations": marks}
-    try:
-        answer = await client.patch(CLUSTERS, cluster.key, {"metadata": patch})
-    except ApiError as error:
-        if error.code == 409:
-            return False
-        raise
-    cache.update(client.decode(answer, Cluster))
-    return True
+    with cancelled_on_termination():
+        try:
+            return await waiter.until_none(cache, check, approve_held)
+        finally:
+            # An approval that stayed behind would let the set go later, with nobody watching.
+            if approved:
+                await cache.host.annotate(CLUSTERS, approved, {markers.APPROVE_REMOVALS: None})
 
 
 async def approve(
-    host: Host,
-    name: str,
-    shown: Sequence[HeldCopy],
-    timeout: float,
-    on_progress: Callable[[int], None],
+    host: Host, name: str, shown: Sequence[HeldCopy], waiter: Waiter
 ) -> dict[str, str]:
-    """Lets these removals go. Returns those that could have gone and have not, and why."""
+    """Approves these removals. Returns the unblocked copies that are still there, with reasons."""
     cache = await HostCache.whole(host)
-    deadline = time.monotonic() + timeout
-    holds = {each.owner.resource.metadata.uid: each.hold for each in shown}
-    ready = {each.owner.resource.metadata.uid for each in shown if not each.blocker}
-    async with cache.feed.watching():
+    holds = {each.owner.uid: each.hold for each in shown}
+    ready = {each.owner.uid for each in shown if not each.blocker}
+
+    def was_shown(copy: CopyStatus) -> bool:
+        return copy.entry.hold == holds.get(copy.owner.uid)
+
+    def remains(copy: CopyStatus) -> bool:
+        uid = copy.owner.uid
+        return uid in ready and bool(copy.entry.status or not holds[uid].recreate)
+
+    def count_pending(copies: list[CopyStatus]) -> int:
+        left = filter(remains, copies)
+        return sum(isinstance(c.intent, Remove) or holds[c.owner.uid].recreate for c in left)
+
+    async with cache.watching():
         member = ready_member(cache, name)
-        approver = Approver(cache, member, lambda copy: copy.entry.hold == holds.get(copy.uid))
-        async with approver.withdrawing_on_exit():
-            while True:
-                copies = copies_in(cache, member)
-                left = [
-                    copy
-                    for copy in copies
-                    if copy.uid in ready and (copy.entry.status or not holds[copy.uid].recreate)
-                ]
-                going = sum(isinstance(c.intent, Remove) or holds[c.uid].recreate for c in left)
-                if not going or time.monotonic() >= deadline:
-                    return {copy.owner.full_name: copy.state for copy in left}
-                await approver.approve_if_shown(copies)
-                on_progress(going)
-                await cache.feed.changed(deadline - time.monotonic())
+        copies = await approve_while_waiting(cache, member, waiter, was_shown, count_pending)
+    return {copy.owner.full_name: copy.state for copy in filter(remains, copies)}

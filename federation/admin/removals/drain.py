@@ -1,7 +1,6 @@
 """Empties a member of our copies: a preview, and then no more than was previewed."""
 
-import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,13 +11,8 @@ from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
 from federation.admin.host.resource_cache import TypedResource
 from federation.admin.members.clients import MemberClient, connect, query_members
-from federation.admin.removals.approve import (
-    Approver,
-    CopyStatus,
-    annotate,
-    copies_in,
-    ready_member,
-)
+from federation.admin.removals.approve import CopyStatus, approve_while_waiting, ready_member
+from federation.admin.removals.waiting import Waiter
 from federation.api import markers
 from federation.api.cluster import CLUSTERS
 from federation.api.federated import State
@@ -43,56 +37,39 @@ class PlannedRemoval:
     remark: str = ""
     data: bool = False
 
-    @property
-    def uid(self) -> str:
-        return self.owner.resource.metadata.uid
-
-
-def _deletion(owner: TypedResource) -> PlannedRemoval:
-    remark = "if empty by then, else released" * is_container(owner.target)
-    return PlannedRemoval(owner, "delete", remark, may_hold_data(owner.target, owner.resource))
-
 
 async def preview(host: Host, name: str) -> list[PlannedRemoval]:
     cache = await HostCache.whole(host)
-    await cache.feed.load()
+    await cache.load()
     return _plan_removals(cache, _drainable(cache, name))
 
 
 async def drain(
-    host: Host,
-    name: str,
-    shown: Iterable[PlannedRemoval],
-    timeout: float,
-    on_progress: Callable[[int], None],
+    host: Host, name: str, shown: Iterable[PlannedRemoval], waiter: Waiter
 ) -> list[PlannedRemoval]:
     """Returns the copies that are still there, and why. The member stays marked as drained."""
-    confirmed = {removal.uid for removal in shown if removal.action == "delete"}
+    confirmed = {removal.owner.uid for removal in shown if removal.action == "delete"}
     cache = await HostCache.whole(host)
-    deadline = time.monotonic() + timeout
-    async with cache.feed.watching():
+
+    def was_shown(copy: CopyStatus) -> bool:
+        return copy.owner.uid in confirmed or not _is_being_removed(copy)
+
+    def count_pending(copies: list[CopyStatus]) -> int:
+        if not is_drained(cache.member(name)):
+            raise UserError(f"somebody has undone the drain of {name}; ask before retrying")
+        return sum(map(_is_being_removed, copies))
+
+    async with cache.watching():
         member = await _mark_drained(cache, name, confirmed)
-        approver = Approver(
-            cache, member, lambda copy: copy.uid in confirmed or not _is_being_removed(copy)
-        )
-        async with approver.withdrawing_on_exit():
-            while True:
-                if not is_drained(cache.member(name)):
-                    raise UserError(f"somebody has undone the drain of {name}; ask before retrying")
-                copies = copies_in(cache, member)
-                going = sum(map(_is_being_removed, copies))
-                if not going or time.monotonic() >= deadline:
-                    snapshot = cache.snapshot()
-                    return [_remaining(snapshot, copy) for copy in copies]
-                await approver.approve_if_shown(copies)
-                on_progress(going)
-                await cache.feed.changed(deadline - time.monotonic())
+        copies = await approve_while_waiting(cache, member, waiter, was_shown, count_pending)
+    snapshot = cache.snapshot()
+    return [_remaining(snapshot, copy) for copy in copies]
 
 
 async def undo(host: Host, name: str, dry_run: bool) -> bool:
     """False if the member was not drained."""
     cache = HostCache(host, ())
-    await cache.feed.load()
+    await cache.load()
     cache.member(name)
     infos = cache.cluster_infos()
     drained = [
@@ -138,15 +115,17 @@ async def _mark_drained(cache: HostCache, name: str, confirmed: Collection[str])
         member = _drainable(cache, name)
         removals = _plan_removals(cache, member)
         if new := [
-            r.owner.full_name for r in removals if r.action == "delete" and r.uid not in confirmed
+            r.owner.full_name
+            for r in removals
+            if r.action == "delete" and r.owner.uid not in confirmed
         ]:
             raise UserError(
                 f"since the preview, the drain has come to include {some_of(new)}; "
                 "nothing was changed, so run this again"
             )
-        if await annotate(cache, cache.member(name), {markers.DRAIN: "true"}):
+        if await cache.annotate(cache.member(name), {markers.DRAIN: "true"}):
             return member
-        await cache.feed.changed(1)
+        await cache.changed(1)
 
 
 def _drainable(cache: HostCache, name: str) -> str:
@@ -162,7 +141,7 @@ def _plan_removals(cache: HostCache, member: str) -> list[PlannedRemoval]:
     draining = msgspec.structs.replace(now.clusters[member], draining=True)
     after = replace(now, clusters={**now.clusters, member: draining})
     removals = []
-    for owner in cache.feed.resources():
+    for owner in cache.resources():
         entry = owner.entry(member)
         # Status may not yet tell of a copy that has just been written.
         if not (entry or member in owner.decide(now).intents):
@@ -177,7 +156,9 @@ def _plan_removals(cache: HostCache, member: str) -> list[PlannedRemoval]:
 def _plan_removal(owner: TypedResource, decision: Decision, member: str) -> PlannedRemoval:
     match decision.intent_for(member):
         case Remove():
-            return _deletion(owner)
+            remark = "if empty by then, else released" * is_container(owner.target)
+            data = may_hold_data(owner.target, owner.resource)
+            return PlannedRemoval(owner, "delete", remark, data)
         case Hold(message=message):
             problem = decision.problem.message if decision.problem else ""
             return PlannedRemoval(owner, "keep", message or problem)

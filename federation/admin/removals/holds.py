@@ -1,18 +1,20 @@
 """Held removals by their resources: approving or keeping them takes only a tenant's rights."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from federation.admin.host.cache import HostCache
 from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import ResourceCache, TypedResource
-from federation.admin.host.selection import ResourceSelection, select
+from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host.selection import select
 from federation.admin.removals.signals import cancelled_on_termination
+from federation.admin.removals.waiting import NOT_REMOVED, Waiter, describe
 from federation.api import markers
-from federation.api.federated import Cause, Federated, MemberStatus, RemovalHold, State
+from federation.api.federated import Cause, MemberStatus, RemovalHold, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
+from federation.objects import Json
 from federation.plan.holds import way_back
 
 
@@ -25,6 +27,10 @@ class HeldCopy:
     hold: RemovalHold
 
     @property
+    def name(self) -> str:
+        return f"{self.owner.full_name} in {self.entry.name}"
+
+    @property
     def blocker(self) -> str:
         """Why an approval would not let it go now, if it would not."""
         if markers.is_set(self.owner.resource.metadata.annotations, markers.PROTECTED):
@@ -33,26 +39,6 @@ class HeldCopy:
             return ""
         problem = self.owner.problem.message if self.owner.problem else ""
         return ": ".join(filter(None, [self.entry.status, self.entry.message or problem]))
-
-
-class _Resources:
-    """The federated resources of every type that the user may list."""
-
-    def __init__(self, host: Host, selections: Sequence[ResourceSelection]) -> None:
-        self.feed = ResourceCache(host, ())
-        self._types = [(s.config, self.feed.add(s.query, Federated, True)) for s in selections]
-
-    @classmethod
-    async def within(cls, host: Host, namespace: str | None) -> "_Resources":
-        return cls(host, await select(host, (), namespace, all_namespaces=not namespace))
-
-    def by_uid(self) -> dict[str, TypedResource]:
-        if not any(informer.listed.is_set() for _, informer in self._types):
-            raise UserError("you may not list federated resources there; check -n and the context")
-        listed = (
-            TypedResource(config, each) for config, informer in self._types for each in informer
-        )
-        return {owner.resource.metadata.uid: owner for owner in listed}
 
 
 def held_in(owner: TypedResource, member: str | None) -> list[HeldCopy]:
@@ -81,109 +67,98 @@ async def find(
     member: str | None,
     copies_of: Callable[[TypedResource, str | None], list[HeldCopy]] = held_in,
 ) -> list[HeldCopy]:
-    resources = await _Resources.within(host, namespace)
-    await resources.feed.load()
-    held = (each for owner in resources.by_uid().values() for each in copies_of(owner, member))
+    cache = await _cache_for(host, namespace)
+    await cache.load()
+    held = (each for owner in _resources(cache) for each in copies_of(owner, member))
     return sorted(held, key=lambda each: (each.entry.name, each.owner.full_name))
 
 
 async def approve(
-    host: Host,
-    namespace: str,
-    shown: Sequence[HeldCopy],
-    timeout: float,
-    on_progress: Callable[[int], None],
+    host: Host, namespace: str, shown: Sequence[HeldCopy], waiter: Waiter
 ) -> dict[str, str]:
-    """Each token names one hold, so nothing else can go. Returns what stays, and why."""
-    by_owner: dict[str, list[HeldCopy]] = {}
+    """Approves these holds by their tokens, so no other copy can go. Returns what stays and why."""
+    tokens: dict[str, list[str]] = {}
     for each in shown:
-        by_owner.setdefault(_uid(each), []).append(each)
+        tokens.setdefault(each.owner.uid, []).append(each.hold.token)
     refused: dict[str, str] = {}
 
-    async def give(uid: str) -> None:
-        tokens = ",".join(each.hold.token for each in by_owner[uid])
-        if why := await _mark(host, by_owner[uid][0].owner, markers.APPROVE_REMOVALS, tokens):
-            refused[uid] = why
+    async def give(owner: TypedResource) -> None:
+        await _mark(host, owner, {markers.APPROVE_REMOVALS: ",".join(tokens[owner.uid])}, refused)
 
-    async def withdraw(uid: str) -> None:
-        await _mark(host, by_owner[uid][0].owner, markers.APPROVE_REMOVALS, None)
+    async def withdraw(owner: TypedResource) -> None:
+        if owner.uid not in refused:
+            await _mark(host, owner, {markers.APPROVE_REMOVALS: None}, {})
 
     with cancelled_on_termination():
         try:
-            await in_parallel(give, by_owner)
-            given = [each for each in shown if _uid(each) not in refused]
-            left = await _until_gone(host, namespace, given, timeout, on_progress)
+            await in_parallel(give, _owners(shown))
+            return await _until_gone(host, namespace, shown, refused, waiter)
         finally:
-            await in_parallel(withdraw, by_owner.keys() - refused.keys())
-    return left | {_name(each): refused[_uid(each)] for each in shown if _uid(each) in refused}
+            await in_parallel(withdraw, _owners(shown))
 
 
 async def keep(
-    host: Host,
-    namespace: str | None,
-    shown: Sequence[HeldCopy],
-    timeout: float,
-    on_progress: Callable[[int], None],
+    host: Host, namespace: str | None, shown: Sequence[HeldCopy], waiter: Waiter
 ) -> dict[str, str]:
-    """Ends the deletion of these resources without their copies. Returns what stays, and why."""
-    by_owner = {_uid(each): each.owner for each in shown}
-    answers = await in_parallel(
-        lambda owner: _mark(host, owner, markers.ORPHAN, "true"), by_owner.values()
-    )
-    refused = {uid: why for uid, why in zip(by_owner, answers, strict=True) if why}
-    marked = [each for each in shown if _uid(each) not in refused]
-    left = await _until_gone(host, namespace, marked, timeout, on_progress)
-    return left | {_name(each): refused[_uid(each)] for each in shown if _uid(each) in refused}
+    """Orphans the copies of these deleted resources. Returns those not yet released, and why."""
+    refused: dict[str, str] = {}
+    orphan = {markers.ORPHAN: "true"}
+    await in_parallel(lambda owner: _mark(host, owner, orphan, refused), _owners(shown))
+    return await _until_gone(host, namespace, shown, refused, waiter)
 
 
-async def _mark(host: Host, owner: TypedResource, name: str, value: str | None) -> str:
-    """Returns why the user may not. One such resource does not stop the others."""
+def _owners(held: Sequence[HeldCopy]) -> Iterable[TypedResource]:
+    return {each.owner.uid: each.owner for each in held}.values()
+
+
+async def _mark(host: Host, owner: TypedResource, marks: Json, refused: dict[str, str]) -> None:
+    """A 403 is recorded in `refused` by uid, so that it does not stop the other resources."""
     type_ = owner.config.federated
     try:
-        await host.annotate(type_, owner.resource, {name: value})
+        await host.annotate(type_, owner.resource, marks)
     except ApiError as error:
         if error.code == 403:
-            return f"you may not patch {type_.plural}; ask an administrator"
-        # A resource that is gone, or was created anew, has no hold left.
-        if error.code not in (404, 409, 422):
+            refused[owner.uid] = f"you may not patch {type_.plural}; ask an administrator"
+        elif error.code not in (404, 409, 422):  # A deleted or recreated resource has no hold.
             raise
-    return ""
 
 
 async def _until_gone(
     host: Host,
     namespace: str | None,
-    held: Sequence[HeldCopy],
-    timeout: float,
-    on_progress: Callable[[int], None],
+    shown: Sequence[HeldCopy],
+    refused: dict[str, str],
+    waiter: Waiter,
 ) -> dict[str, str]:
-    resources = await _Resources.within(host, namespace)
-    deadline = time.monotonic() + timeout
-    async with resources.feed.watching():
-        while True:
-            now, left, waiting = resources.by_uid(), {}, 0
-            for each in held:
-                owner = now.get(_uid(each))
-                entry = owner.entry(each.entry.name) if owner else None
-                if entry is None or (each.hold.recreate and not entry.status):
-                    continue
-                if entry.hold and entry.hold != each.hold:
-                    left[_name(each)] = "its hold has changed, so review it again"
-                elif not (entry.status or (owner and owner.resource.deleting)):
-                    left[_name(each)] = "it is no longer to be removed"
-                else:
-                    words = ": ".join(filter(None, [entry.status, entry.message]))
-                    left[_name(each)] = words or "the controller has not got to it"
-                    waiting += entry.status != State.PAUSED
-            if not waiting or time.monotonic() >= deadline:
-                return left
-            on_progress(waiting)
-            await resources.feed.changed(deadline - time.monotonic())
+    cache = await _cache_for(host, namespace)
+
+    def check() -> tuple[int, dict[str, str]]:
+        owners, left, pending = {owner.uid: owner for owner in _resources(cache)}, {}, 0
+        for each in (each for each in shown if each.owner.uid not in refused):
+            owner = owners.get(each.owner.uid)
+            entry = owner.entry(each.entry.name) if owner else None
+            if not (owner and entry) or (each.hold.recreate and not entry.status):
+                continue
+            if entry.hold and entry.hold != each.hold:
+                left[each.name] = "its hold has changed, so review it again"
+            elif not (entry.status or owner.resource.deleting):
+                left[each.name] = NOT_REMOVED
+            else:
+                left[each.name] = describe(entry)
+                pending += entry.status != State.PAUSED
+        return pending, left
+
+    async with cache.watching():
+        left = await waiter.until_none(cache, check)
+    return left | {c.name: refused[c.owner.uid] for c in shown if c.owner.uid in refused}
 
 
-def _uid(held: HeldCopy) -> str:
-    return held.owner.resource.metadata.uid
+async def _cache_for(host: Host, namespace: str | None) -> HostCache:
+    selections = await select(host, (), namespace, all_namespaces=not namespace)
+    return HostCache(host, selections, optional=True)
 
 
-def _name(held: HeldCopy) -> str:
-    return f"{held.owner.full_name} in {held.entry.name}"
+def _resources(cache: HostCache) -> list[TypedResource]:
+    if not cache.any_listed:
+        raise UserError("you may not list federated resources there; check -n and the context")
+    return cache.resources()

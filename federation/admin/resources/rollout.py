@@ -65,7 +65,7 @@ async def content(host: Host, typed: TypedResource, number: int) -> Json:
         raise UserError(
             "a Secret's values are not printed; use `federation rollout undo` to go back"
         )
-    key = host.system_namespace, revision_name(typed.resource.metadata.uid, number)
+    key = host.system_namespace, revision_name(typed.uid, number)
     if not (raw := await host.client.get(SECRETS, key)):
         raise UserError(f"there is no revision {number}; see `federation rollout history`")
     stored: Json = msgspec.json.decode(read_revision(raw).content)

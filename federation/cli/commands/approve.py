@@ -25,7 +25,7 @@ def approve(
     from federation.admin.host.connection import Host
     from federation.admin.removals import approve as approval
     from federation.admin.removals import holds
-    from federation.cli import output, removals, screen
+    from federation.cli import output, removals
 
     removals.require_scope(name, namespace)
     limit = seconds(timeout)
@@ -50,17 +50,11 @@ def approve(
     if not yes:
         removals.confirm(f"Delete them from {name or 'their members'}?")
 
-    async def let_go(host: Host) -> dict[str, str]:
-        with screen.activity("Approving") as update:
-
-            def progress(count: int) -> None:
-                update(f"{count} to go")
-
-            if namespace:
-                return await holds.approve(host, namespace, ready, limit, progress)
-            return await approval.approve(host, scope, held, limit, progress)
-
-    left = host_flags.run(let_go)
+    with removals.waiting("Approving", limit) as waiter:
+        if namespace:
+            left = host_flags.run(lambda host: holds.approve(host, namespace, ready, waiter))
+        else:
+            left = host_flags.run(lambda host: approval.approve(host, scope, held, waiter))
     output.say(f"Removed from {scope}: {len(ready) - len(left)}.")
     for copy, why in left.items():
         output.say(f"{copy} is still there: {why}", stderr=True)

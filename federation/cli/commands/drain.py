@@ -31,7 +31,7 @@ def drain(
     """
     from federation.admin.host.connection import Host
     from federation.admin.removals import drain as draining
-    from federation.cli import output, removals, screen
+    from federation.cli import output, removals
 
     limit, mark = seconds(timeout), output.dry_run_suffix(dry_run)
     if undo:
@@ -52,10 +52,10 @@ def drain(
     async def empty(
         host: Host,
     ) -> tuple[list[draining.PlannedRemoval], list[draining.PlannedRemoval]]:
-        with screen.activity("Draining") as update:
-            left = await draining.drain(host, name, planned, limit, lambda n: update(f"{n} to go"))
-        staying = {removal.uid for removal in left}
-        gone = [removal for removal in planned if removal.uid not in staying]
+        with removals.waiting("Draining", limit) as waiter:
+            left = await draining.drain(host, name, planned, waiter)
+        staying = {removal.owner.uid for removal in left}
+        gone = [removal for removal in planned if removal.owner.uid not in staying]
         try:
             released = await draining.released_containers(host, name, gone, plugins or ())
         except UserError as error:

@@ -21,9 +21,8 @@ def keep(
     federation keep -n shop
     federation keep paris
     """
-    from federation.admin.host.connection import Host
     from federation.admin.removals import holds
-    from federation.cli import output, removals, screen
+    from federation.cli import output, removals
 
     removals.require_scope(name, namespace)
     limit = seconds(timeout)
@@ -41,11 +40,8 @@ def keep(
     if dry_run:
         return output.say(f"To keep: {len(deleted)}. (dry run)")
 
-    async def release(host: Host) -> dict[str, str]:
-        with screen.activity("Keeping") as update:
-            return await holds.keep(host, namespace, deleted, limit, lambda n: update(f"{n} to go"))
-
-    left = host_flags.run(release)
+    with removals.waiting("Keeping", limit) as waiter:
+        left = host_flags.run(lambda host: holds.keep(host, namespace, deleted, waiter))
     output.say(f"Kept: {len(deleted) - len(left)}. Apply the manifests again to adopt them.")
     for copy, why in left.items():
         output.say(f"{copy} is not released yet: {why}", stderr=True)

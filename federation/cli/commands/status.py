@@ -55,17 +55,17 @@ def status(
             return output.to_json(status_json(cache, named))
 
         if not watch:
-            await cache.feed.load(cached=not named)
+            await cache.load(cached=not named)
             return output.data(as_json()) if style == "json" else screen.show(view())
-        async with cache.feed.watching():
+        async with cache.watching():
             last = ""
             while style == "json":
                 if (latest := as_json()) != last:
                     output.data(last := latest)
-                await cache.feed.changed(_REFRESH_SECONDS)
+                await cache.changed(_REFRESH_SECONDS)
             with screen.live() as update:
                 while True:
                     update(view())
-                    await cache.feed.changed(_REFRESH_SECONDS)
+                    await cache.changed(_REFRESH_SECONDS)
 
     host_flags.run(command)

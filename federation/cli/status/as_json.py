@@ -42,5 +42,5 @@ def status_json(cache: HostCache, explained: bool) -> Json:
         "controllers": None if controllers is None else len(controllers),
         "paused": cache.settings.config.paused,
         "members": None if members is None else [member(each) for each in members.values()],
-        "resources": [resource(typed) for typed in cache.feed.resources()],
+        "resources": [resource(typed) for typed in cache.resources()],
     }

@@ -36,7 +36,7 @@ def styled_state(state: str, suffix: str = "") -> Cell:
 
 def alerts_for(cache: HostCache, resources: list[TypedResource]) -> list[Block]:
     alerts = []
-    if outage := cache.feed.outage:
+    if outage := cache.outage:
         alerts.append(f"The host does not answer, so this may be out of date: {outage}")
     elif cache.controllers == []:
         alerts.append("No controller holds a Lease, so this may be stale: `federation doctor`")

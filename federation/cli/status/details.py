@@ -10,7 +10,7 @@ from federation.plan.status import PROPAGATION
 
 
 def details(cache: HostCache) -> list[Block]:
-    resources = cache.feed.resources()
+    resources = cache.resources()
     blocks = [block for typed in resources for block in ([], *_detail(cache, typed))]
     return blocks[1:] + alerts_for(cache, resources)
 

@@ -31,7 +31,7 @@ class Layout:
 
 
 def overview(cache: HostCache, layout: Layout) -> list[Block]:
-    members, resources = cache.members or {}, cache.feed.resources()
+    members, resources = cache.members or {}, cache.resources()
     blocks: list[Block] = [*_members(members, layout), []] if members else []
     if layout.redrawn:
         resources.sort(key=lambda typed: result_for(typed, ready=True).done)
