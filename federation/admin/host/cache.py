@@ -1,5 +1,6 @@
 """Some federated resources, with the members and the settings that decide their fate."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import chain
@@ -10,7 +11,7 @@ from federation.admin.host.selection import ResourceSelection, federated_types, 
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
-from federation.api.federated import Federated
+from federation.api.federated import Federated, State
 from federation.api.markers import HOLDER_PREFIX
 from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.settings import Settings
@@ -26,6 +27,8 @@ from federation.plan.placement.clusters import as_reported
 from federation.plan.placement.explain import Explanation, explain
 from federation.plan.placement.selection import Clusters
 
+RESUME_SECONDS = 5
+
 
 class HostCache(ResourceCache):
     """Also caches the members, the settings and the Leases."""
@@ -38,6 +41,7 @@ class HostCache(ResourceCache):
         self._clusters = self.add(Query(CLUSTERS, system), Cluster, optional=True)
         self._configs = self.add(Query(CONFIGS, system), Config, optional=True)
         self._leases = self.add(Query(LEASES, system), Lock, optional=True)
+        self._created = time.monotonic()
         self._scopes = {selection.namespace for selection in selections}
         self._namespaces: list[Informer[Federated]] = []
         self._preferences: list[Informer[Preference]] = []
@@ -45,11 +49,9 @@ class HostCache(ResourceCache):
     @classmethod
     async def whole(cls, host: Host) -> "HostCache":
         """All that this control plane manages."""
-        cache = cls(host, await select(host, (), all_namespaces=True))
-        await cache.prepare_to_plan()
-        return cache
+        return await cls(host, await select(host, (), all_namespaces=True)).prepare_to_plan()
 
-    async def prepare_to_plan(self) -> None:
+    async def prepare_to_plan(self) -> "HostCache":
         """Adds the rest of what `moment` needs. Call it before the feed starts."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
@@ -61,6 +63,7 @@ class HostCache(ResourceCache):
         self._preferences = [
             self.add(Query(PREFERENCES, namespace), Preference, True) for namespace in self._scopes
         ]
+        return self
 
     @property
     def plannable(self) -> bool:
@@ -121,6 +124,22 @@ class HostCache(ResourceCache):
         clusters = (self.members or {}).values()
         namespaces, preferences = chain(*self._namespaces), chain(*self._preferences)
         return HostSnapshot.of(self.settings, clusters, namespaces, preferences)
+
+    def stale_pauses(self) -> set[tuple[str, str]]:
+        """The uid and member of each copy whose status says Paused although nothing pauses it.
+
+        Resuming changes no generation, so an observed status can still be stale. A tenant cannot
+        see whether a member or the federation is paused, and trusts the status after a few seconds.
+        """
+        if not self.plannable and time.monotonic() - self._created >= RESUME_SECONDS:
+            return set()
+        snapshot = self.snapshot()
+        return {
+            (typed.uid, entry.name)
+            for typed in self.resources()
+            for entry in typed.status.clusters
+            if entry.status == State.PAUSED and not typed.decide(snapshot).is_paused(entry.name)
+        }
 
     def explanations(self, typed: TypedResource) -> dict[str, Explanation]:
         """Why each member is or is not selected. Empty where that cannot be told."""

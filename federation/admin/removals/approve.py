@@ -5,7 +5,6 @@ each resource. These are written at different times, so a set counts as the toke
 count, the resources' statuses and the plan all agree.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -91,18 +90,20 @@ def ready_member(cache: HostCache, name: str) -> str:
 async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
     """The held set, once it has settled."""
     cache = await HostCache.whole(host)
-    deadline = time.monotonic() + timeout
+
+    def check() -> tuple[int, tuple[str, list[CopyStatus] | None]]:
+        member = ready_member(cache, name)
+        cluster, copies = cache.member(member), copies_in(cache, member)
+        if not (cluster.status.held_removals or any(c.stale or c.held for c in copies)):
+            return 0, (member, [])
+        held, resumed = held_set(cluster, copies), cache.stale_pauses()
+        return held is None or any((c.owner.uid, member) in resumed for c in held), (member, held)
+
     async with cache.watching():
-        while True:
-            member = ready_member(cache, name)
-            cluster, copies = cache.member(member), copies_in(cache, member)
-            if not (cluster.status.held_removals or any(c.stale or c.held for c in copies)):
-                return []
-            if (held := held_set(cluster, copies)) is not None:
-                return [each for copy in held for each in held_in(copy.owner, member)]
-            if (left := deadline - time.monotonic()) <= 0:
-                raise UserError(_mismatch_message(cluster, copies))
-            await cache.changed(left)
+        member, held = await Waiter(timeout).until_none(cache, check)
+    if held is None:
+        raise UserError(_mismatch_message(cache.member(member), copies_in(cache, member)))
+    return [each for copy in held for each in held_in(copy.owner, member)]
 
 
 def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:

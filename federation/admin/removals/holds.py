@@ -66,10 +66,17 @@ async def find(
     namespace: str | None,
     member: str | None,
     copies_of: Callable[[TypedResource, str | None], list[HeldCopy]] = held_in,
+    timeout: float = 0,
 ) -> list[HeldCopy]:
+    """Waits up to `timeout` for the status of these copies to catch up with a resume."""
     cache = await _cache_for(host, namespace)
-    await cache.load()
-    held = (each for owner in _resources(cache) for each in copies_of(owner, member))
+
+    def check() -> tuple[int, list[HeldCopy]]:
+        held = [each for owner in _resources(cache) for each in copies_of(owner, member)]
+        return len(cache.stale_pauses() & {(c.owner.uid, c.entry.name) for c in held}), held
+
+    async with cache.watching():
+        held = await Waiter(timeout).until_none(cache, check)
     return sorted(held, key=lambda each: (each.entry.name, each.owner.full_name))
 
 
@@ -134,6 +141,7 @@ async def _until_gone(
 
     def check() -> tuple[int, dict[str, str]]:
         owners, left, pending = {owner.uid: owner for owner in _resources(cache)}, {}, 0
+        resumed = cache.stale_pauses()
         for each in (each for each in shown if each.owner.uid not in refused):
             owner = owners.get(each.owner.uid)
             entry = owner.entry(each.entry.name) if owner else None
@@ -145,7 +153,7 @@ async def _until_gone(
                 left[each.name] = NOT_REMOVED
             else:
                 left[each.name] = describe(entry)
-                pending += entry.status != State.PAUSED
+                pending += entry.status != State.PAUSED or (owner.uid, entry.name) in resumed
         return pending, left
 
     async with cache.watching():
@@ -155,7 +163,7 @@ async def _until_gone(
 
 async def _cache_for(host: Host, namespace: str | None) -> HostCache:
     selections = await select(host, (), namespace, all_namespaces=not namespace)
-    return HostCache(host, selections, optional=True)
+    return await HostCache(host, selections, optional=True).prepare_to_plan()
 
 
 def _resources(cache: HostCache) -> list[TypedResource]:

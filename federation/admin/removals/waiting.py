@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from federation.admin.host.cache import HostCache
+from federation.admin.host.cache import RESUME_SECONDS, HostCache
 from federation.api.federated import MemberStatus
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Waiter:
             if act:
                 await act(result)
             self.on_progress(count)
-            await cache.changed(deadline - time.monotonic())
+            await cache.changed(min(deadline - time.monotonic(), RESUME_SECONDS))
 
 
 def describe(entry: MemberStatus) -> str:

@@ -34,7 +34,7 @@ def approve(
     async def review(host: Host) -> list[holds.HeldCopy]:
         if name and not namespace:
             return await approval.review(host, name, limit)
-        return await holds.find(host, namespace, name)
+        return await holds.find(host, namespace, name, timeout=limit)
 
     with output.progress(f"Finding what is held in {scope}"):
         held = host_flags.run(review)
