@@ -64,7 +64,10 @@ class MemberResults(Generic[T]):
 
 @asynccontextmanager
 async def connect(
-    host: Host, names: Collection[str] = (), allowed_plugins: Collection[str] = ()
+    host: Host,
+    names: Collection[str] = (),
+    allowed_plugins: Collection[str] = (),
+    client_type: type[Client] = Client,
 ) -> AsyncIterator[list[MemberClient]]:
     """The named members, or all, in order of name. Only the host is contacted."""
     joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
@@ -76,7 +79,7 @@ async def connect(
             try:
                 key = host.system_namespace, cluster.spec.secret_ref.name
                 secret = await host.client.read(SECRETS, key, Secret)
-                client = Client(access_to(cluster, secret, allowed_plugins))
+                client = client_type(access_to(cluster, secret, allowed_plugins))
                 return MemberClient(cluster, secret, await clients.enter_async_context(client))
             except UserError as error:
                 return MemberClient(cluster, secret, error)

@@ -1,8 +1,7 @@
 """One kind across all members: listed at once and, if asked, watched."""
 
 import asyncio
-import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -12,11 +11,12 @@ from federation.admin.host.selection import by_name
 from federation.admin.host.type_lookup import TypeNotFound, find_type
 from federation.admin.members.clients import MemberClient, explained, query_members
 from federation.errors import UserError
+from federation.kube.client import Client, Page
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
 from federation.kube.nesting import DEEPEST_ANSWER
-from federation.kube.transport import JSON
-from federation.kube.watch import Query, changes
+from federation.kube.transport import JSON, Params
+from federation.kube.watch import Event, Query, follow
 from federation.objects import Json, Key, Metadata, Object, ResourceType, Wire, depth_of
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -72,18 +72,11 @@ class _TableRow(Wire):
     object: Object
 
 
-class _ListMetadata(Wire):
-    resource_version: str = ""
-    next: str = msgspec.field(default="", name="continue")
-
-
-class _Page(Wire):
+class _Page(Page):
     """A Table or a list."""
 
-    metadata: _ListMetadata
     column_definitions: list[Column] | None = None
     rows: list[_TableRow] | None = None
-    items: list[Json] | None = None
 
 
 async def get_objects(
@@ -92,15 +85,15 @@ async def get_objects(
     """Returns whether the kind is namespaced. Raises UserError if none that answers has it."""
     if not members:
         raise UserError("no cluster is joined; add one with `federation join`")
-    watchers = {member.name: _MemberWatcher(member, options) for member in members}
     buffer = _InitialBuffer(printer)
+    watchers = {member.name: _MemberWatcher(member, options, buffer) for member in members}
     async with asyncio.TaskGroup() as tasks:
 
         async def begin(member: MemberClient) -> bool:
             watcher = watchers[member.name]
-            buffer.show(await watcher.relist())
+            await watcher.load()
             if watch:
-                tasks.create_task(watcher.follow(buffer))
+                tasks.create_task(watcher.watch())
             return watcher.query is not None
 
         timer = tasks.create_task(buffer.release_soon())
@@ -115,8 +108,9 @@ async def get_objects(
                 "`kubectl api-resources` lists what a cluster has"
             )
         if watch and answers.values:
-            for name, error in answers.errors.items():
-                tasks.create_task(watchers[name].follow(buffer, error))
+            for name in answers.errors:
+                watchers[name].reported = True
+                tasks.create_task(watchers[name].watch())
     return any(each.query and each.query.type.namespaced for each in watchers.values())
 
 
@@ -155,93 +149,110 @@ class _InitialBuffer:
         return False
 
 
+class TableClient(Client):
+    """Its watches send the server's table rows instead of whole objects."""
+
+    def lines(
+        self, path: str, params: Params, accept: str, timeout: float
+    ) -> AsyncGenerator[list[bytes]]:
+        return super().lines(path, params, _TABLE, timeout)
+
+
 class _MemberWatcher:
-    def __init__(self, member: MemberClient, options: GetOptions) -> None:
+    """Prints one member's rows and their changes. It is the sink of `kube.watch.follow`."""
+
+    def __init__(self, member: MemberClient, options: GetOptions, printer: RowPrinter) -> None:
         self.query: Query | None = None
-        """None while the member lacks the kind, or after a failure."""
+        """None while the member does not serve the kind."""
+        self.reported = False
+        """Whether the current outage has been reported."""
         self._member = member
         self._options = options
-        self._accept = JSON if options.whole else _TABLE
+        self._printer = printer
         self._shown: dict[Key, Row] = {}
         self._columns: list[Column] = []
-        self._since = ""
+        self._listed_at = ""
 
-    async def relist(self) -> list[Row]:
-        """Returns what differs from the rows returned so far."""
-        query = await self._resolve()
-        fresh = {_key(row): row for row in await self._list(query)} if query else {}
-        shown, self._shown, self.query = self._shown, fresh, query
-        news = [replace(row, change="DELETED") for key, row in shown.items() if key not in fresh]
-        for key, row in fresh.items():
-            if key not in shown:
-                news.append(row)
-            elif shown[key].metadata.resource_version != row.metadata.resource_version:
-                news.append(replace(row, change="MODIFIED"))
-        return news
+    async def load(self) -> None:
+        """Looks the kind up in the member, and lists it."""
+        self.query, self._listed_at = None, ""
+        try:
+            served = find_type(self._options.kind, await discover(self._member.client))
+        except TypeNotFound:
+            return self._replace([])
+        query = self._options.query(served.type)
+        self._listed_at = await self.relist(self._member.client, query)
+        self.query = query
 
-    async def follow(self, printer: RowPrinter, reported: UserError | None = None) -> None:
-        """Complains once for each outage."""
+    async def watch(self) -> None:
         while True:
             try:
                 if self.query:
-                    await self._watch(self.query, printer)
-                else:
-                    await asyncio.sleep(_RETRY_SECONDS)
-                    printer.show(await self.relist())
-                reported = None
+                    await follow(self._member.client, self.query, self)
+                await asyncio.sleep(_RETRY_SECONDS)
+                await self.load()
             except UserError as error:
                 self.query = None
-                if not (reported or (isinstance(error, ApiError) and error.code in (404, 410))):
-                    reported = error
-                    printer.show_error(self._member.name, explained(error))
+                self.fail(error)
 
-    async def _resolve(self) -> Query | None:
-        discovery = await discover(self._member.client)
-        try:
-            return self._options.query(find_type(self._options.kind, discovery).type)
-        except TypeNotFound:
-            return None
-
-    async def _list(self, query: Query) -> list[Row]:
+    async def relist(self, client: Client, query: Query) -> str:
+        if since := self._listed_at:  # The first watch continues from the list of `load`.
+            self._listed_at = ""
+            return since
         rows: list[Row] = []
         path, params = query.type.path(query.namespace), {"limit": "500", **query.selectors}
+        accept = JSON if self._options.whole else _TABLE
         while True:
-            raw = await self._member.client.request("GET", path, params, accept=self._accept)
-            page = msgspec.json.decode(raw, type=_Page)
+            page = client.decode(await client.request("GET", path, params, accept=accept), _Page)
             rows += self._rows(query.type, page)
             if not page.metadata.next:
-                self._since = page.metadata.resource_version
-                return rows
+                self._replace(rows)
+                return page.metadata.resource_version
             params["continue"] = page.metadata.next
 
-    async def _watch(self, query: Query, printer: RowPrinter) -> None:
-        stream = changes(self._member.client, query, self._since, self._accept)
-        async with contextlib.aclosing(stream):
-            async for events in stream:
-                for event in events:
-                    answer = msgspec.json.decode(event.object, type=_Page)
-                    self._since = answer.metadata.resource_version
-                    if self._options.whole:
-                        answer = _Page(answer.metadata, items=[msgspec.json.decode(event.object)])
-                    rows = self._rows(query.type, answer)
-                    if event.type != "BOOKMARK":
-                        printer.show([self._noted(row, event.type) for row in rows])
+    def apply(self, event: Event) -> str:
+        assert self.query
+        page = msgspec.json.decode(event.object, type=_Page)
+        if self._options.whole:
+            page = _Page(page.metadata, [event.object])
+        rows = self._rows(self.query.type, page)
+        if event.type != "BOOKMARK":
+            self._show([replace(row, change=event.type) for row in rows])
+        return page.metadata.resource_version
 
-    def _noted(self, row: Row, change: str) -> Row:
-        self._shown[_key(row)] = row
-        if change == "DELETED":
-            del self._shown[_key(row)]
-        return replace(row, change=change)
+    def fail(self, error: UserError) -> None:
+        if not (self.reported or (isinstance(error, ApiError) and error.code in (404, 410))):
+            self.reported = True
+            self._printer.show_error(self._member.name, explained(error))
 
-    def _rows(self, type_: ResourceType, answer: _Page) -> list[Row]:
-        # Of a watch's events, only the first has the columns.
-        self._columns = answer.column_definitions or self._columns
+    def _replace(self, rows: list[Row]) -> None:
+        """Shows how a complete list differs from the rows shown so far."""
+        fresh, shown = {_key(row): row for row in rows}, self._shown
+        changed = [replace(row, change="DELETED") for key, row in shown.items() if key not in fresh]
+        for key, row in fresh.items():
+            if key not in shown:
+                changed.append(row)
+            elif shown[key].metadata.resource_version != row.metadata.resource_version:
+                changed.append(replace(row, change="MODIFIED"))
+        self.reported = False
+        self._show(changed)
+
+    def _show(self, rows: list[Row]) -> None:
+        for row in rows:
+            self._shown[_key(row)] = row
+            if row.change == "DELETED":
+                del self._shown[_key(row)]
+        self._printer.show(rows)
+
+    def _rows(self, type_: ResourceType, page: _Page) -> list[Row]:
+        # Only the first event of a watch has the columns.
+        self._columns = page.column_definitions or self._columns
         cluster = self._member.name
         rows = []
-        for row in answer.rows or ():
+        for row in page.rows or ():
             cells = list(zip(self._columns, row.cells, strict=False))
             rows.append(Row(cluster, type_, row.object.metadata, cells, {}))
-        for item in answer.items or ():
+        for item in map(msgspec.json.decode, page.items or ()):
             body = {"apiVersion": type_.api_version, "kind": type_.kind} | item
             rows.append(Row(cluster, type_, msgspec.convert(item, Object).metadata, [], body))
         return rows

@@ -49,9 +49,10 @@ def get(
     """
     from federation.admin.host.connection import Host
     from federation.admin.members.clients import connect
-    from federation.admin.members.get import GetOptions, get_objects
+    from federation.admin.members.get import GetOptions, TableClient, get_objects
     from federation.cli import output
     from federation.cli.get_view import Printer
+    from federation.kube.client import Client
 
     if "/" in kind and not name:
         kind, _, name = kind.partition("/")
@@ -64,7 +65,7 @@ def get(
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
         options = GetOptions(kind, name, within, selector, field_selector, whole)
-        async with connect(host, names, plugins or ()) as members:
+        async with connect(host, names, plugins or (), Client if whole else TableClient) as members:
             namespaced = await get_objects(members, options, printer, watch)
         return f" in namespace {within}" if within and namespaced else ""
 
