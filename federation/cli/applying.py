@@ -5,10 +5,20 @@ from collections.abc import Collection
 from federation.admin.diff.preflight import preflight
 from federation.admin.diff.risks import Risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
+from federation.admin.federate.policy import choose_policy
 from federation.admin.host.connection import Host
+from federation.admin.manifests import read_manifests
 from federation.cli import diff_view, output, removals
 from federation.cli.changes import say_outcome
+from federation.cli.placement_options import InputFlags, PlacementFlags
+from federation.plan.wrap.builder import BundleOptions
 from federation.plan.wrap.bundle import Bundle
+from federation.plan.wrap.manifest import Manifest
+
+
+def read_input(inputs: InputFlags, flags: PlacementFlags) -> tuple[list[Manifest], BundleOptions]:
+    options = BundleOptions(choose_policy(*flags), inputs.namespace or "")
+    return read_manifests(inputs.files, inputs.recursive), options
 
 
 async def apply_bundle(
@@ -37,7 +47,7 @@ async def apply_bundle(
         with output.progress("Applying", len(steps)) as advance:
             async for step in applier.write(steps):
                 _report(step, dry_run)
-                advance()
+                advance("Applying")
 
 
 def _ask(risks: Risks, dry_run: bool) -> None:

@@ -66,15 +66,6 @@ AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Look in e
 LabelSelector = Annotated[
     str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
 ]
-Files = Annotated[
-    list[str],
-    Option(
-        "--filename",
-        "-f",
-        metavar="FILE",
-        help="A file, a folder, or - for standard input. May be repeated.",
-    ),
-]
 Recursive = Annotated[bool, Option("--recursive", "-R", help="Read the folders within folders.")]
 Resources = Annotated[
     list[str] | None,

@@ -102,8 +102,8 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableTy
 
 
 @contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """A spinner, or with a total a bar, that leaves no trace. Call what it yields for each step."""
+def progress(description: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
+    """A spinner, or with a total a bar, that leaves no trace. It yields `step(new_text)`."""
     counted = [BarColumn(), MofNCompleteColumn()] if total else []
     with Progress(
         SpinnerColumn(),
@@ -116,7 +116,7 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[]
         disable=not console(stderr=True).is_terminal,
     ) as display:
         task = display.add_task(printable(description), total=total)
-        yield lambda: display.advance(task)
+        yield lambda text: display.update(task, advance=1, description=printable(text))
 
 
 def _plain(cell: Cell) -> str:

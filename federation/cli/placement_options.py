@@ -4,17 +4,9 @@ from typing import Annotated, NamedTuple
 
 from typer import Option
 
-_PANEL = "Placement (default: as stored; a new object follows its neighbours)"
+from federation.cli.options import Recursive
 
-DefaultNamespace = Annotated[
-    str | None,
-    Option(
-        "--namespace",
-        "-n",
-        metavar="NAME",
-        help="For objects that name none. Default: the context's.",
-    ),
-]
+_PANEL = "Placement (default: as stored; a new object follows its neighbours)"
 
 
 class PlacementFlags(NamedTuple):
@@ -51,3 +43,27 @@ class PlacementFlags(NamedTuple):
             rich_help_panel=_PANEL,
         ),
     ] = False
+
+
+class InputFlags(NamedTuple):
+    """The manifests that `apply` and `diff` read."""
+
+    files: Annotated[
+        list[str],
+        Option(
+            "--filename",
+            "-f",
+            metavar="FILE",
+            help="A file, a folder, or - for standard input. May be repeated.",
+        ),
+    ]
+    recursive: Recursive = False
+    namespace: Annotated[
+        str | None,
+        Option(
+            "--namespace",
+            "-n",
+            metavar="NAME",
+            help="For objects that name none. Default: the context's.",
+        ),
+    ] = None

@@ -65,7 +65,7 @@ def tally(removals: Sequence[PlannedRemoval]) -> str:
 @contextmanager
 def waiting(activity: str, timeout: float) -> Iterator[Waiter]:
     """Shows how many copies are left meanwhile."""
-    with screen.activity(activity) as update:
+    with output.progress(activity) as update:
         yield Waiter(timeout, lambda count: update(f"{count} to go"))
 
 

@@ -95,14 +95,3 @@ def _cropped(headers: list[str], rows: list[list[Cell]]) -> RenderableType:
         cropped.append(Text.assemble(*padded, no_wrap=True, overflow="ellipsis"))
         cropped[-1].rstrip()
     return Group(*cropped)
-
-
-@contextmanager
-def activity(text: str) -> Iterator[Callable[[str], None]]:
-    """A spinner whose words can change. It leaves no trace, and stays out of pipes."""
-    console = output.console(stderr=True)
-    if not console.is_terminal:
-        yield lambda _: None
-        return
-    with console.status(output.styled(text)) as spinner:
-        yield lambda news: spinner.update(output.styled(news))

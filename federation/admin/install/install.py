@@ -11,6 +11,7 @@ from federation.admin.host.changes import ChangeReport
 from federation.admin.host.connection import Host
 from federation.admin.install.kubefed import require_no_kubefed
 from federation.admin.install.orphan_policy import ensure_orphan_policy
+from federation.admin.members.rbac import ObjectRef
 from federation.admin.types.crds import apply_crds, is_ours, read_crd
 from federation.admin.types.directives import Directive, DirectiveSpec, TypeDefinition, resolve
 from federation.admin.types.disabled import disabled_types, remember_disabled
@@ -169,7 +170,7 @@ async def _ensure_namespace(host: Host, changes: ChangeReport) -> None:
     if await host.client.get(NAMESPACES, ("", name)):
         changes.add(NAMESPACES, name, "unchanged")
     else:
-        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        body = ObjectRef(NAMESPACES, ("", name)).manifest()
         await create(host.client, NAMESPACES, body, changes)
 
 
@@ -177,12 +178,8 @@ async def _ensure_settings(
     host: Host, live: Config | None, scope: Scope, identity: str | None, changes: ChangeReport
 ) -> None:
     if live is None:
-        body = {
-            "apiVersion": CONFIGS.api_version,
-            "kind": CONFIGS.kind,
-            "metadata": {"name": CONFIG_NAME, "namespace": host.system_namespace},
-            "spec": {"scope": scope} | ({"identity": identity} if identity else {}),
-        }
+        spec = {"scope": scope} | ({"identity": identity} if identity else {})
+        body = ObjectRef(CONFIGS, (host.system_namespace, CONFIG_NAME)).manifest(spec=spec)
         await create(host.client, CONFIGS, body, changes)
     elif identity in (None, live.spec.identity):
         changes.add(CONFIGS, CONFIG_NAME, "unchanged")

@@ -10,14 +10,12 @@ from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.lease import Claim, InAnnotation, Lock
-from federation.objects import CONFIG_MAPS, Object, ResourceType, Wire
+from federation.objects import CONFIG_MAPS, Object, Wire
+from federation.plan.wrap.registry import built_in_type
 
-_DEPLOYMENTS = ResourceType("apps", "v1", "deployments", "Deployment")
-_LOCK_KINDS = (CONFIG_MAPS, ResourceType("", "v1", "endpoints", "Endpoints"))
-_WEBHOOK_KINDS = [
-    ResourceType("admissionregistration.k8s.io", "v1", f"{kind.lower()}s", kind, False)
-    for kind in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
-]
+_DEPLOYMENTS = built_in_type("Deployment")
+_LOCK_KINDS = (CONFIG_MAPS, built_in_type("Endpoints"))
+_WEBHOOK_KINDS = [built_in_type(f"{k}WebhookConfiguration") for k in ("Validating", "Mutating")]
 _CONTROLLER_SELECTOR = {"labelSelector": "kubefed-control-plane=controller-manager"}
 
 

@@ -4,20 +4,17 @@ The garbage collector may erase every trace of that flag before a stopped contro
 """
 
 from federation.admin.host.changes import ChangeReport
+from federation.admin.members.rbac import ObjectRef
 from federation.api import markers
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.objects import Json, ResourceType
+from federation.plan.wrap.registry import built_in_type
 
 NAME = "orphan.federation.k8s.io"
 
-_GROUP = "admissionregistration.k8s.io"
-POLICIES = ResourceType(
-    _GROUP, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False
-)
-BINDINGS = ResourceType(
-    _GROUP, "v1", "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding", False
-)
+POLICIES = built_in_type("ValidatingAdmissionPolicy")
+BINDINGS = built_in_type("ValidatingAdmissionPolicyBinding")
 
 _ORPHANS = (
     "request.options != null && (request.options.?propagationPolicy.orValue('') == 'Orphan'"
@@ -66,7 +63,6 @@ async def _ensure(client: Client, type_: ResourceType, spec: Json, changes: Chan
     if live and live["spec"] | spec == live["spec"]:
         return changes.add(type_, NAME, "unchanged")
     if not changes.dry_run:
-        header = {"apiVersion": type_.api_version, "kind": type_.kind}
-        body = header | {"metadata": {"name": NAME}, "spec": spec}
+        body = ObjectRef(type_, ("", NAME)).manifest(spec=spec)
         await client.apply(type_, ("", NAME), body, markers.FIELD_MANAGER, force=True)
     changes.add(type_, NAME, "configured" if live else "created")

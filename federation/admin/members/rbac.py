@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from federation.clusters.tokens import SERVICE_ACCOUNTS
 from federation.kube.client import METADATA, Client
 from federation.objects import NAMESPACES, SECRETS, Json, Key, Object, ResourceType
+from federation.plan.wrap.registry import built_in_type
 
 _RBAC = "rbac.authorization.k8s.io"
-ROLES = ResourceType(_RBAC, "v1", "roles", "Role")
-ROLE_BINDINGS = ResourceType(_RBAC, "v1", "rolebindings", "RoleBinding")
-CLUSTER_ROLES = ResourceType(_RBAC, "v1", "clusterroles", "ClusterRole", False)
-CLUSTER_ROLE_BINDINGS = ResourceType(
-    _RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding", False
-)
+ROLES, ROLE_BINDINGS = map(built_in_type, ("Role", "RoleBinding"))
+CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS = map(built_in_type, ("ClusterRole", "ClusterRoleBinding"))
 
 _PREFIX = "kubefed-controller-manager"
 SYNC_VERBS = ["get", "list", "watch", "create", "patch", "delete"]

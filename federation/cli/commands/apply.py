@@ -1,15 +1,12 @@
 """`federation apply`."""
 
-from federation.cli.options import AllowedPlugins, DryRun, Files, HostFlags, Recursive, Yes
-from federation.cli.placement_options import DefaultNamespace, PlacementFlags
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
+from federation.cli.placement_options import InputFlags, PlacementFlags
 
 
 def apply(
     host_flags: HostFlags,
-    files: Files,
-    recursive: Recursive = False,
-    namespace: DefaultNamespace = None,
-    *,
+    inputs: InputFlags,
     placement: PlacementFlags,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -28,16 +25,11 @@ def apply(
       federation apply -f app/ --selector region=eu
       helm template web ./chart --include-crds | federation apply -f - -n web
     """
-    from federation.admin.federate.policy import choose_policy
     from federation.admin.federate.sources import from_files
     from federation.admin.host.connection import Host
-    from federation.admin.manifests import read_manifests
-    from federation.cli.applying import apply_bundle
-    from federation.plan.wrap.builder import BundleOptions
+    from federation.cli.applying import apply_bundle, read_input
 
-    chosen = choose_policy(*placement)
-    options = BundleOptions(chosen, namespace or "")
-    manifests = read_manifests(files, recursive)
+    manifests, options = read_input(inputs, placement)
 
     async def run(host: Host) -> None:
         bundle = await from_files(host, manifests, options, plugins or ())

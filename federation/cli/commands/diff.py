@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from federation.cli.options import AllowedPlugins, Files, HostFlags, Recursive
-from federation.cli.placement_options import DefaultNamespace, PlacementFlags
+from federation.cli.options import AllowedPlugins, HostFlags
+from federation.cli.placement_options import InputFlags, PlacementFlags
 from federation.errors import UserError
 
 _DIFFERS, _FAILED = 1, 2
@@ -14,10 +14,7 @@ _DIFFERS, _FAILED = 1, 2
 
 def diff(
     host_flags: HostFlags,
-    files: Files,
-    recursive: Recursive = False,
-    namespace: DefaultNamespace = None,
-    *,
+    inputs: InputFlags,
     placement: PlacementFlags,
     full: Annotated[
         bool, typer.Option("--full", help="Also print new objects whole, and the host's side.")
@@ -35,12 +32,10 @@ def diff(
     """
     from federation.admin.diff.changes import Action
     from federation.admin.diff.run import run_diff
-    from federation.admin.federate.policy import choose_policy
     from federation.admin.federate.sources import from_files
     from federation.admin.host.connection import Host
-    from federation.admin.manifests import read_manifests
     from federation.cli import diff_view, output
-    from federation.plan.wrap.builder import BundleOptions
+    from federation.cli.applying import read_input
 
     async def run(host: Host) -> int:
         with output.progress("Asking the host and the members"):
@@ -61,9 +56,7 @@ def diff(
     # Left alone, a failure would exit with 1, which here means a difference.
     status = _FAILED
     try:
-        chosen = choose_policy(*placement)
-        options = BundleOptions(chosen, namespace or "")
-        manifests = read_manifests(files, recursive)
+        manifests, options = read_input(inputs, placement)
         status = host_flags.run(run)
     except UserError as error:
         output.error(str(error))

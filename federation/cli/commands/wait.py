@@ -44,13 +44,13 @@ def wait(
     from federation.admin.host.connection import Host
     from federation.admin.host.selection import select
     from federation.admin.resources import wait as waiting
-    from federation.cli import output, screen
+    from federation.cli import output
 
     limit = seconds(timeout)
 
     async def command(host: Host) -> "list[WaitResult]":
         selections = await select(host, words or (), namespace, all_namespaces, selector)
-        with screen.activity("Waiting") as update:
+        with output.progress("Waiting") as update:
             return await waiting.wait(
                 host, selections, ready, limit, lambda results: update(_progress(results))
             )

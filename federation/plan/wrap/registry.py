@@ -45,6 +45,10 @@ def _built_in(api_version: str, entry: str) -> ResourceType:
 BUILT_IN = [_built_in(api, entry) for api, kinds in _BUILT_IN.items() for entry in kinds.split()]
 
 
+def built_in_type(kind: str) -> ResourceType:
+    return next(type_ for type_ in BUILT_IN if type_.kind == kind)
+
+
 def defined_by(crd: Manifest) -> ResourceType:
     try:
         return type_of_crd(crd.body)
