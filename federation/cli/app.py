@@ -1,4 +1,4 @@
-"""The entry points: they gather the commands, and turn failures into one line."""
+"""The entry points. They register the commands, and print a failure as one line."""
 
 import importlib
 import os
@@ -67,7 +67,7 @@ def main() -> None:
 
 
 def complete_for_kubectl() -> None:
-    """kubectl passes the words so far, and wants what fish wants, followed by a directive."""
+    """kubectl passes the words so far, and expects fish-style completions, then a directive."""
     *typed, last = sys.argv[1:] or [""]
     os.environ.update(
         _FEDERATION_COMPLETE="complete_fish",

@@ -1,4 +1,4 @@
-"""Applies a bundle: shows its risks, asks if there are any, and says what happens."""
+"""Applies a bundle: shows its risks, asks for consent if needed, and prints each outcome."""
 
 from collections.abc import Collection
 

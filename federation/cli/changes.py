@@ -16,7 +16,7 @@ def say_outcome(name: str, outcome: str, dry_run: bool) -> None:
 
 @contextmanager
 def reported(activity: str, dry_run: bool) -> Iterator[ChangeReport]:
-    """Shows progress meanwhile. After a failure too, it prints what had been done by then."""
+    """Shows a spinner, then prints the changes that were made, even after a failure."""
     changes = ChangeReport(dry_run)
     try:
         with output.progress(activity):

@@ -28,7 +28,7 @@ def show(result: DiffResult, full: bool) -> None:
     on_host = [step for step in result.steps if step.changes]
     in_members = result.members.changes
     for step in on_host:
-        # Where members change, their diffs say it better.
+        # Skip the host's diff if the members' diffs show the same change.
         covered = step.item.implied or step.type.name in result.federated_types
         if full or not (covered and any(in_members.values())):
             _show(_on_host(step, full), "on the host")
@@ -47,7 +47,7 @@ def show(result: DiffResult, full: bool) -> None:
 
 
 def show_changes(by_member: Mapping[str, list[Change]], full: bool = False) -> None:
-    """Members that would see the same change share its entry."""
+    """Prints a change once for all the members that share it."""
     shared: dict[Change, list[str]] = defaultdict(list)
     for member, changes in by_member.items():
         for change in changes:

@@ -1,4 +1,4 @@
-"""How `federation get` prints rows as they arrive."""
+"""Prints the rows of `federation get` as they arrive."""
 
 import json
 from typing import Any

@@ -1,4 +1,4 @@
-"""How --help looks, beyond what each command says of itself."""
+"""The layout of --help."""
 
 import re
 import shutil
@@ -42,7 +42,7 @@ def tidy(command: Any) -> None:
     for flag in flags_of(command):
         flag.metavar = ""
     if markup_mode() is None:
-        command.short_help = (command.help or "").partition("\n\n")[0]  # Or it is cut short.
+        command.short_help = (command.help or "").partition("\n\n")[0]  # Or click truncates it.
         for part in ("help", "epilog"):
             if text := getattr(command, part):
                 setattr(command, part, re.sub(r"(^|\n\n)(?=Example| +\S)", "\\1\b\n", text))

@@ -1,4 +1,4 @@
-"""Spellings that kubectl and kubefedctl take, and the argument parser does not."""
+"""Translates flag syntax that kubectl and kubefedctl accept, but typer does not."""
 
 import re
 from collections.abc import Sequence

@@ -31,7 +31,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def printable(text: str) -> str:
-    """One line that cannot move the cursor, or reorder what is around it."""
+    """Escapes control characters, so that the text cannot move the cursor or reorder a line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -55,7 +55,7 @@ def dry_run_suffix(dry_run: bool) -> str:
 
 
 def note(text: str) -> None:
-    """A remark beside the result, kept out of pipes."""
+    """Prints to stderr, so that it stays out of pipes."""
     say(styled("note: ", "cyan"), text, stderr=True)
 
 
@@ -68,7 +68,7 @@ def error(text: str) -> None:
 
 
 def data(text: str) -> None:
-    """YAML or JSON for another program: UTF-8 whatever the locale, and otherwise untouched."""
+    """Prints YAML or JSON for another program: in UTF-8 whatever the locale, and unescaped."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()
@@ -80,7 +80,7 @@ def to_json(value: object) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Aligned columns, as kubectl prints them. Nothing is cut off, and thousands are quick."""
+    """Prints aligned columns as kubectl does. It never truncates, and is fast on long tables."""
     lines = [[styled(header, "bold") for header in headers], *rows]
     texts = [[_plain(cell) for cell in line] for line in lines]
     widths = [max(map(cell_len, column)) + GAP for column in zip(*texts, strict=True)]
@@ -92,7 +92,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 
 def grid(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
-    """The same columns folded to the terminal's width, for a live display or long messages."""
+    """A table that wraps to the terminal's width, for a live display or long messages."""
     folded = Table(box=None, pad_edge=False, padding=(0, GAP, 0, 0), header_style="bold")
     for header in headers:
         folded.add_column(styled(header), overflow="fold")
@@ -128,7 +128,7 @@ def as_text(cell: Cell) -> Text:
 
 
 def _painter() -> Callable[[Cell], str]:
-    """Renders each distinct styled cell once, since rich takes long over each."""
+    """Caches the rendering of each distinct styled cell, because rich is slow."""
     target = console()
     painted: dict[str, str] = {}
 

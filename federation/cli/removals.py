@@ -19,7 +19,7 @@ _DATA = "its data may be lost"
 
 
 def show(removals: Sequence[PlannedRemoval]) -> None:
-    """Every one of them: nothing is approved that was not printed."""
+    """Prints every removal, because nothing may be approved that was not shown."""
     rows: list[list[output.Cell]] = [
         [
             output.styled(removal.action, _STYLES[removal.action]),

@@ -1,4 +1,4 @@
-"""Shows lines and tables: once, or again and again in the same place."""
+"""Shows lines and tables, either once or redrawn in place."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ Block = Table | list[Cell]
 
 
 def without_empty(headers: list[str], rows: list[list[Cell]], prose: bool = False) -> Table:
-    """Drops the columns that say nothing, and fills the gaps before the last, for awk's sake."""
+    """Drops empty columns. Empty cells become "-", except in the last column, so awk works."""
     kept = [index for index in range(len(headers)) if any(row[index] for row in rows)]
     filled = [[row[i] or ("" if i == kept[-1] else "-") for i in kept] for row in rows]
     return Table([headers[index] for index in kept], filled, prose)
@@ -44,7 +44,7 @@ def show(blocks: Sequence[Block]) -> None:
 
 @contextmanager
 def live() -> Iterator[Callable[[Sequence[Block]], None]]:
-    """Call what it yields with each new view. A pipe gets every view that differs from the last."""
+    """Yields a function that shows a new view. A pipe gets each view that has changed."""
     console = output.console()
     if console.is_terminal:
         with Live(console=console, auto_refresh=False) as display:
@@ -62,7 +62,7 @@ def live() -> Iterator[Callable[[Sequence[Block]], None]]:
 
 
 def _fitted(blocks: Sequence[Block], height: int) -> RenderableType:
-    """The longest tables give up rows, so that what follows them stays in sight."""
+    """Shortens the longest tables, so that the lines after them stay on the screen."""
     sizes = [len(block.rows) for block in blocks if isinstance(block, Table)]
     room = height - 1 - len(blocks)
 

@@ -1,4 +1,4 @@
-"""Which of the removals in a preview the deletion budget would hold."""
+"""Predicts which removals in a diff the deletion budget would hold."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ async def load_cache(host: Host) -> HostCache:
 
 
 def would_be_held(cache: HostCache, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
-    """The removals go by their resources' uids. The member's other copies and holds bear on it."""
+    """Removals are identified by resource uid. The member's other copies and holds count too."""
     going = {removal.uid for removal in removals}
     held, copies = {}, 0
     for typed in cache.resources():

@@ -1,4 +1,4 @@
-"""One change in one cluster, and how it reads. No I/O."""
+"""One change in one cluster, and its text diff. No I/O."""
 
 import difflib
 import re
@@ -50,7 +50,7 @@ class Change:
 
 
 def former_owner(body: Json) -> str:
-    """The tool that an object is adopted from, by its marks or else by its first writer."""
+    """The tool that manages an object now, judged by its marks or else by its first writer."""
     marks = map_at(body, "metadata", "labels") | map_at(body, "metadata", "annotations")
     if marks.get(markers.KUBEFED_MANAGED) == "true":
         return "KubeFed"

@@ -1,4 +1,4 @@
-"""Reads from the host what a bundle bears on."""
+"""Reads from the host everything that a bundle affects."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -55,7 +55,7 @@ async def _affected_items(
     registry: TypeRegistry,
     members_differ: bool,
 ) -> list[DiffItem]:
-    """A member and a type bear on all resources, a namespace and a preference on their own."""
+    """A changed member or type affects all resources; a namespace or preference, its own."""
     configs = {config.federated.name: config for config in registry.configs}
     items: dict[tuple[str, Key], DiffItem] = {}
     changed_namespaces: set[str] = set()

@@ -1,4 +1,4 @@
-"""The controller's decisions, as they would be in the end once a bundle is on the host. No I/O."""
+"""What the controller would decide once a bundle is applied and rolled out. No I/O."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
 
 @dataclass(frozen=True)
 class DiffItem:
-    """One federated resource that the bundle names, or bears on."""
+    """A federated resource that the bundle names or affects."""
 
     config: TypeConfig
     resource: Federated
@@ -56,7 +56,7 @@ class DiffPlan:
         return not only or (item.target.namespaced and item.resource.metadata.namespace == only)
 
     def schemas_needed(self) -> set[tuple[str, ResourceType]]:
-        """A merge needs to know the keys of a type's lists in that member."""
+        """The members and types whose schema a merge override needs, to know its list keys."""
         needed: set[tuple[str, ResourceType]] = set()
 
         def note(member: str, type_: ResourceType) -> Hold:
@@ -68,7 +68,7 @@ class DiffPlan:
         return needed
 
     def decisions(self, item: DiffItem, schemas: Schemas) -> tuple[Decision | None, Decision]:
-        """Before and after. There is no before for a resource that is looked at in any case."""
+        """Before and after the apply. A named resource is always checked, so it has no before."""
         before = None if item.named else self.before_apply(item, schemas)
         return before, self.after_apply(item, schemas)
 
@@ -80,7 +80,7 @@ class DiffPlan:
         return self._decide(item, self._inputs(item, self.after, schemas))
 
     def waves(self, item: DiffItem, decision: Decision) -> dict[str, str]:
-        """When a staged rollout would bring each member the spec."""
+        """For each member, the wave of a staged rollout in which it would get the spec."""
         spec = _staged(item.resource)
         if not (spec and spec.rollout):
             return {}
@@ -111,7 +111,7 @@ class DiffPlan:
                 preference != self.before.preference(item.config, item.resource)
                 or names != counts.keys()
             ):
-                # Taking it that the replicas scheduled so far are running.
+                # Assume that the replicas scheduled so far are running.
                 running = {name: Running(counts.get(name, 0)) for name in names}
                 status.schedule = Schedule(distribute(preference, resource.key, running), "")
                 resource = structs.replace(resource, status=Raw(msgspec.json.encode(status)))
@@ -125,7 +125,7 @@ class DiffPlan:
 
 
 def _staged(resource: Federated) -> Spec | None:
-    """The spec, if it has a valid rollout. What is wrong with any other, `decide` will say."""
+    """The spec, if it has a valid rollout. `decide` reports an invalid one."""
     try:
         spec = resource.read_spec()
         if spec.rollout:

@@ -1,4 +1,4 @@
-"""What one member would make of its intents. Every request here is a read or a dry run."""
+"""Previews the changes in one member. Every request here is a read or a dry run."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
@@ -53,7 +53,7 @@ class MemberDiffItem:
     decision: Decision
     intent: Intent
     when: str
-    """Empty for at once."""
+    """When the change would happen. Empty means at once."""
 
     def change(self, action: Action, remark: str = "", lines: tuple[str, ...] = ()) -> Change:
         target, remark = self.item.target, _joined(remark, self.when)
@@ -67,7 +67,7 @@ async def preview(
     member_items: Sequence[MemberDiffItem],
     cache: Callable[[], Awaitable[HostCache]],
 ) -> list[Change]:
-    """`scene` gives all that is on the host, and is called only if something would be removed."""
+    """`cache` loads the whole host, and is called only if something would be removed."""
     dry_run = _DryRun(host, member, plan, await discover(member.client))
     changes = await in_parallel(
         dry_run.preview_item, [o for o in member_items if is_container(o.item.target)]
@@ -99,7 +99,7 @@ class _DryRun:
     ) -> None:
         self.removals: dict[Change, Removal] = {}
         self.coming: set[str] = set()
-        """The namespaces and CRDs that would be written, which a dry run cannot count on."""
+        """The namespaces and CRDs that the apply would write. Dry runs cannot see them yet."""
         self._host = host
         self._name = member.name
         self._identity = member.cluster.status.identity
@@ -199,8 +199,8 @@ class _DryRun:
         return member_item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
 
     async def _updated(self, write: Write, before: Json, copy: Copy) -> Json:
-        """The controller first takes fields over, then applies. Dry runs don't add up like that,
-        so what the apply would prune is pruned here, and the server fills in the gaps."""
+        """The controller takes fields over and then applies, but dry runs cannot be chained.
+        So we prune what the apply would prune, and a dry-run PUT adds the server's defaults."""
         type_, key = write.body.type, write.body.key
         wanted = write.document()
         owned = before
@@ -228,7 +228,7 @@ class _DryRun:
         return msgspec.json.decode(answer, type=Json)
 
     async def _dry_run_new_copy(self, write: Write) -> Json:
-        """A new copy with the member's defaults, under a name that is free."""
+        """Dry-runs a create under a generated name, to get the member's defaults."""
         body = write.document(creating=True)
         body["metadata"]["generateName"] = body["metadata"].pop("name")
         answer = await self._client.create(write.body.type, write.body.key[0], body, _DRY_RUN)

@@ -1,4 +1,4 @@
-"""What a user must agree to before a bundle is written, and what is only worth saying. No I/O."""
+"""Finds what needs the user's consent before a bundle is written, and warnings. No I/O."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -31,9 +31,9 @@ _GUARDS = markers.ORPHAN, markers.PAUSED, markers.PROTECTED
 @dataclass
 class Risks:
     changes: dict[str, list[Change]] = field(default_factory=lambda: defaultdict(list))
-    """By member, the copies that would be removed or recreated, or would spread unasked."""
+    """By member, the copies that would be removed, recreated, or created as a side effect."""
     doubts: list[str] = field(default_factory=list)
-    """What looks like a slip, or could not be checked."""
+    """Likely mistakes, and checks that could not be made. These need consent."""
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Like warnings, these are shown before anything is written, and need no answer."""
@@ -46,7 +46,7 @@ class Risks:
 
 
 def find_risks(steps: Sequence[ApplyStep], plan: DiffPlan) -> Risks:
-    """All but recreations, which only a member can foretell."""
+    """Finds every risk except recreations, which need a dry run in the member."""
     risks = Risks(notes=_kept(steps))
     for step in steps:
         _check_matches(step, plan.after.clusters, risks)
@@ -76,7 +76,7 @@ def find_risks(steps: Sequence[ApplyStep], plan: DiffPlan) -> Risks:
 
 
 def guess_risks(steps: Sequence[ApplyStep], blocker: str) -> Risks:
-    """For a user who may not read what a plan needs: every edit that could remove a copy."""
+    """Lists every edit that could remove a copy, for a user who may not read enough to plan."""
     risks = Risks(notes=_kept(steps))
     for step in steps:
         if step.changes and (edit := _risky_edit(step)):
@@ -120,14 +120,14 @@ def _check_matches(step: ApplyStep, clusters: Clusters, risks: Risks) -> None:
     spec = _spec(step.result or step.item.body)
     kept = "spec.placement" in step.kept
     (risks.warnings if kept else risks.doubts).extend(_unmatched(spec.placement, clusters))
-    # An override may be meant for a member that is yet to join, so it is questioned only once.
+    # An override may be meant for a member that is yet to join, so only a new one needs consent.
     known = [*_unmatched_overrides(_spec(step.live or {}), clusters)]
     for problem in _unmatched_overrides(spec, clusters):
         (risks.warnings if problem in known else risks.doubts).append(problem)
 
 
 def _check_waves(item: DiffItem, decision: Decision, plan: DiffPlan, risks: Risks) -> None:
-    """One policy may serve resources that are placed apart, but a wave of no member is a slip."""
+    """An empty wave is a warning. It needs consent if it matches no member at all."""
     undrained = [name for name, cluster in plan.after.clusters.items() if not cluster.draining]
     unmatched = plan.empty_waves(item, undrained)
     for name in plan.empty_waves(item, decision.selected):
@@ -136,7 +136,7 @@ def _check_waves(item: DiffItem, decision: Decision, plan: DiffPlan, risks: Risk
 
 
 def _check_preference(step: ApplyStep, clusters: Clusters, risks: Risks) -> None:
-    """A member that a preference misspells is scaled to zero."""
+    """A misspelt name in a preference would scale the intended member to zero."""
     names = map_at(step.result or step.item.body, "spec", "clusters").keys() - {"*", *clusters}
     risks.doubts += [_no_member(name, clusters) for name in sorted(names)]
 
@@ -201,7 +201,7 @@ def _placement_warnings(item: DiffItem, decision: Decision, plan: DiffPlan) -> I
 
 
 def _newly_unwanted(member: str, before: Decision, after: Decision) -> bool:
-    """A removal that a pause or a problem only puts off counts now: nobody is asked later."""
+    """Includes removals that a pause or a problem delays, since nobody is asked later."""
     if member in after.selected or not after.may_have_copies:
         return False
     if member in before.placed - after.placed or (member in before.selected and not after.problem):

@@ -1,4 +1,4 @@
-"""Puts the host's dry runs, the controller's decisions and the members' dry runs together."""
+"""Runs a diff: dry runs on the host, the controller's decisions, and dry runs in the members."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -31,13 +31,13 @@ class MemberDiffs:
     unknown: dict[str, UserError]
     """The members that could not be asked."""
     problems: list[str]
-    """Why some resource would go nowhere, and what the picture leaves open."""
+    """Why a resource would go nowhere, and what the diff could not determine."""
 
 
 @dataclass
 class DiffResult:
     steps: list[ApplyStep]
-    """On the host."""
+    """The changes on the host."""
     federated_types: set[str]
     members: MemberDiffs
     risks: Risks
@@ -78,7 +78,7 @@ async def diff_members(
 
 
 def _with_labels_as_written(step: ApplyStep, problems: list[str]) -> ApplyStep:
-    """Whether a member loses a label that its file omits depends on the tool. Shows the worse."""
+    """Assumes that a member loses the labels its file omits, which depends on the tool."""
     written = map_at(step.item.body, "metadata", "labels")
     omitted = map_at(step.result, "metadata", "labels").keys() - written.keys()
     if not (step.result and step.type.name == CLUSTERS.name and omitted):

@@ -1,4 +1,4 @@
-"""Checks the control plane itself, and gathers the other checks."""
+"""Checks the control plane, and runs the other checks."""
 
 from collections.abc import Collection, Iterator
 from functools import reduce

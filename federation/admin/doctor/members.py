@@ -1,4 +1,4 @@
-"""Whether each member answers, with credentials that will last and have the rights needed."""
+"""Checks that each member answers, and that its credentials will last and have enough rights."""
 
 import time
 from collections.abc import Awaitable, Collection, Iterator
@@ -81,7 +81,7 @@ def _member(
 
 
 def expiry_problem(secret: Secret, now: float) -> tuple[Literal["warning", "failed"], str] | None:
-    """A token that the controller renews is short-lived on purpose."""
+    """A short-lived token is no problem as long as the controller renews it on time."""
     ends = expiry_of(secret)
     if ends is None or ends - now > _EXPIRING.total_seconds():
         return None

@@ -1,4 +1,4 @@
-"""What keeps resources from being as specified: holds, pauses and failures."""
+"""Checks for held removals, pauses, stuck deletions and failing resources."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -72,7 +72,6 @@ def _is_stuck(typed: TypedResource) -> bool:
 
 
 def _has_lasting_problem(typed: TypedResource) -> bool:
-    """In a way that time alone does not cure."""
     return bool(typed.problem) or any(e.status not in _TRANSIENT for e in typed.status.clusters)
 
 

@@ -1,5 +1,3 @@
-"""The result of one check."""
-
 from collections.abc import Iterator
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Puts a bundle on the host: checked before it is written, and written in order."""
+"""Applies a bundle to the host: dry-runs every object first, then writes in dependency order."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,12 +31,12 @@ class ApplyStep:
     item: BundleItem
     type: ResourceType
     outcome: ChangeOutcome | Literal["exists"]
-    """An object that exists is left as it is, however it differs."""
+    """"exists" means that the object is left as it is, even if it differs."""
     live: Json | None = None
     result: Json | None = None
-    """What the host would store. None while it lacks the type or the namespace."""
+    """What the host would store. None if the host still lacks the type or the namespace."""
     shared: bool = False
-    """Another tool owns fields that are to go, so an apply cannot give the result."""
+    """Another field manager owns fields that must be removed, so it takes a merge patch."""
     kept: tuple[str, ...] = ()
     """The stored fields and marks that the input leaves out."""
 
@@ -46,7 +46,6 @@ class ApplyStep:
 
     @property
     def display_name(self) -> str:
-        """As kubectl names it."""
         return f"{group_kind(self.item.body).lower()}/{self.item.name}"
 
 
@@ -72,7 +71,7 @@ class BundleApplier:
         self._overwrite = overwrite
 
     async def check(self, items: Sequence[BundleItem]) -> list[ApplyStep]:
-        """Dry runs. Raises UserError at the first object that the host would refuse."""
+        """Dry-runs the items. Raises UserError at the first one that the host would refuse."""
         crds = [item for item in items if group_kind(item.body) == CRD]
         rest = [item for item in items if group_kind(item.body) != CRD]
         coming = {e.name for e in items if group_kind(e.body) in (CRD, NAMESPACES.kind)}
@@ -80,7 +79,7 @@ class BundleApplier:
         return checked + await in_parallel(lambda item: self._check(item, coming), rest)
 
     async def write(self, steps: Sequence[ApplyStep]) -> AsyncIterator[ApplyStep]:
-        """Adds types and namespaces, checks what could not be checked before, and goes on."""
+        """Writes CRDs and namespaces, dry-runs the items that needed them, then writes the rest."""
         crds = [step.item for step in steps if step.type == CRDS]
         namespaces = [step for step in steps if step.type == NAMESPACES]
         rest = [step for step in steps if step.type not in (CRDS, NAMESPACES)]
@@ -138,7 +137,7 @@ class BundleApplier:
         return replace(step, outcome="unchanged") if same else step
 
     async def _write(self, step: ApplyStep) -> ApplyStep:
-        """Writes only over what was checked, since the user agreed to that change and no other."""
+        """Fails if the object changed since the dry run, since the user agreed only to that."""
         if not step.changes:
             return step
         item, type_, live = step.item, step.type, step.live
@@ -152,7 +151,7 @@ class BundleApplier:
             live = await self._client.read(type_, (item.namespace, item.name), Json)
             if live and item.implied:
                 return replace(step, outcome="exists")
-            # A write of the status alone is no reason to stop.
+            # Retry if only the status has changed.
             if not (live and step.live and _content(live) == _content(step.live)):
                 break
         raise _refusal(item, "someone changed it after it was checked; run the command again")
@@ -180,7 +179,7 @@ class BundleApplier:
 
 
 def _explain(error: ApiError, type_: ResourceType) -> str:
-    """A server's words about a Secret may quote it."""
+    """Hides the server's message about a Secret, which may quote its values."""
     secret = type_.kind.endswith("Secret") and error.code not in (401, 404)
     return describe(error, SECRETS) if secret else with_advice(error)
 

@@ -20,7 +20,7 @@ def choose_policy(
     path: str | None,
     no_adopt: bool,
 ) -> Policy:
-    """The policy in a file, if any, with what flags ask for instead."""
+    """Reads the policy file, if there is one. The flags override it."""
     policy = _read(path) if path is not None else Policy()
     if no_adopt:
         policy.annotations[markers.ADOPT] = "false"

@@ -1,4 +1,4 @@
-"""Bundles that take what the clusters already have into account."""
+"""Builds a bundle from files or from objects on the host, using what the clusters already have."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -36,7 +36,7 @@ async def from_files(
     options: BundleOptions,
     allowed_plugins: Collection[str],
 ) -> Bundle:
-    """With the types that this host lacks. A kind that it has never heard of, a member may know."""
+    """Adds the types that the host lacks. Members are asked about kinds it does not know."""
     registry = await _load_registry(host, await discover(host.client))
     registry.add_from_manifests(manifests)
     if not all(registry.knows(manifest.body) for manifest in manifests):
@@ -69,7 +69,7 @@ async def from_files(
 async def from_host(
     host: Host, kind: str, name: str, options: BundleOptions, contents: bool, skipped: Sequence[str]
 ) -> Bundle:
-    """One object of the host, and for a namespace perhaps all that is in it."""
+    """Bundles one object on the host. With `contents`, also everything in that namespace."""
     discovery = await discover(host.client)
     registry = await _load_registry(host, discovery)
     target = type_lookup.find_type(kind, discovery).type
@@ -90,9 +90,9 @@ async def from_host(
         bodies += await _list(host, _content_types(discovery, registry, skipped), name)
     if contents or "replicas" in body.get("spec", ()):
         types = [s.type for s in discovery.types.values() if group_kind_of(s.type) in AUTOSCALERS]
-        with suppress(ApiError):  # Federating one object takes no right to list others.
+        with suppress(ApiError):  # Federating one object must not need the right to list others.
             autoscalers = await _list(host, types, name if contents else namespace)
-    # What others own is the bulk of a namespace, and leaving it out is no news.
+    # Owned objects are most of a namespace, so they are left out without a notice.
     manifests = [Manifest(b, "") for b in bodies if not b["metadata"].get("ownerReferences")]
     bundle = build_bundle(manifests, registry, options, autoscalers)
     if registry.added:
@@ -121,7 +121,7 @@ async def _load_registry(host: Host, discovery: Discovery) -> TypeRegistry:
 
 
 async def _stored(host: Host, bundle: Bundle) -> list[tuple[BundleItem, Json | None]]:
-    """Each federated resource that has no placement given, with what the host has of it."""
+    """Pairs each federated resource that has no placement with its stored version, if any."""
 
     async def read(item: BundleItem) -> tuple[BundleItem, Json | None]:
         type_, key = bundle.registry.type_of(item.body), (item.namespace, item.name)
@@ -140,7 +140,7 @@ async def _stored(host: Host, bundle: Bundle) -> list[tuple[BundleItem, Json | N
 async def _place_new(
     host: Host, bundle: Bundle, stored: list[tuple[BundleItem, Json | None]]
 ) -> None:
-    """Beside the rest of the input or, if none of that is placed, beside their namespaces' own."""
+    """New objects get the placement of the rest of the input, or else of their namespaces."""
     new = [item for item, live in stored if item.unplaced and not live]
     neighbours = placed([*(e.body for e in bundle.items), *(live for _, live in stored if live)])
     if inheriting(new) and not neighbours:
@@ -170,7 +170,7 @@ async def _existing_neighbours(
 def _content_types(
     discovery: Discovery, registry: TypeRegistry, skipped: Sequence[str]
 ) -> list[ResourceType]:
-    """Each of `skipped` is a type or a whole group. A misspelt one would let its objects out."""
+    """`skipped` has types and API groups. A misspelt one fails, so that nothing leaks."""
     groups = {served.type.group for served in discovery.types.values()} | discovery.broken
     names = {
         type_lookup.find_type(name, discovery).type.name

@@ -1,4 +1,4 @@
-"""Some federated resources, with the members and the settings that decide their fate."""
+"""The cache of a command that needs the control plane's state as well as resources."""
 
 import time
 from collections.abc import Sequence
@@ -48,11 +48,11 @@ class HostCache(ResourceCache):
 
     @classmethod
     async def whole(cls, host: Host) -> "HostCache":
-        """All that this control plane manages."""
+        """A cache of everything that this control plane manages."""
         return await cls(host, await select(host, (), all_namespaces=True)).prepare_to_plan()
 
     async def prepare_to_plan(self) -> "HostCache":
-        """Adds the rest of what `moment` needs. Call it before the feed starts."""
+        """Adds the namespaces and preferences for `snapshot`. Call it before loading."""
         configs, _ = await federated_types(self.host)
         self._namespaces = [
             self.add(Query(config.federated, namespace), Federated, True)
@@ -67,13 +67,13 @@ class HostCache(ResourceCache):
 
     @property
     def plannable(self) -> bool:
-        """False for a tenant who may not read all that placement depends on."""
+        """False for a tenant who may not read everything that placement depends on."""
         errors = [self._clusters.error, self._configs.error, *(n.error for n in self._namespaces)]
         return not any(errors)
 
     @property
     def unmanaged(self) -> bool:
-        """Whether it looks into a namespace that this control plane ignores."""
+        """Whether the selection includes a namespace that this control plane ignores."""
         only = self.settings.only_namespace
         return bool(only and self._scopes - {only})
 
@@ -109,7 +109,7 @@ class HostCache(ResourceCache):
 
     @property
     def controllers(self) -> list[Lock] | None:
-        """The current Leases of our replicas, by our own clock. None if they cannot be read."""
+        """The controllers' unexpired Leases, by the local clock. None if they cannot be read."""
         if not self._leases.listed.is_set():
             return None
         ours = (
@@ -142,7 +142,7 @@ class HostCache(ResourceCache):
         }
 
     def explanations(self, typed: TypedResource) -> dict[str, Explanation]:
-        """Why each member is or is not selected. Empty where that cannot be told."""
+        """Why each member is or is not selected. Empty if that cannot be determined."""
         inputs = self.snapshot().input_for(typed.config, typed.resource)
         return explain(typed.resource, inputs) if self.plannable and not self.unmanaged else {}
 
@@ -156,7 +156,6 @@ def is_drained(cluster: Cluster) -> bool:
 
 
 def not_ready_reason(cluster: Cluster) -> str:
-    """Why the controller does not count it as ready."""
     for condition in cluster.status.conditions:
         return ": ".join(filter(None, [condition.reason, condition.message]))
     return "the controller has not probed it yet"

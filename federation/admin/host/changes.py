@@ -10,7 +10,7 @@ ChangeOutcome = Literal["created", "configured", "unchanged", "deleted"]
 
 @dataclass(frozen=True)
 class Blocker:
-    """Something that the user must clear away first."""
+    """A problem that the user must fix before the command can go on."""
 
     problem: str
     remedy: str

@@ -38,7 +38,7 @@ class Host:
         return Settings(self.system_namespace, config.spec if config else ConfigSpec())
 
     async def identity(self, settings: Settings) -> str:
-        """What this federation stamps its copies with."""
+        """The federation's identity, as written in the stamps of its copies."""
         known_by = settings.only_namespace or "kube-system"
         if identity := settings.config.identity or await identify(self.client, known_by):
             return identity
@@ -80,7 +80,7 @@ def on_host(
     command: Callable[[Host], Awaitable[T]],
     agent: str = "federation",
 ) -> T:
-    """Runs a command. A failed request that it does not handle becomes one line of advice."""
+    """Connects and runs `command`. An unhandled API error becomes a one-line UserError."""
 
     async def connected() -> T:
         opened = kubeconfig.load(path, context)

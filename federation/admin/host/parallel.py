@@ -1,5 +1,3 @@
-"""Many requests, a few at a time."""
-
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
@@ -11,7 +9,7 @@ _AT_ONCE = 8
 
 
 async def in_parallel(work: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
-    """The first failure stops the rest, and is raised as it is."""
+    """Runs a few at a time. The first failure cancels the rest, and is raised unwrapped."""
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def one(item: T) -> R:

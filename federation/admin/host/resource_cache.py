@@ -1,9 +1,9 @@
-"""What a command knows of the host: listed once, or followed with watches.
+"""Caches federated resources for a command, either listed once or kept current by watches.
 
-feed = Feed(host, await select(host, ["deploy/web"]))
-async with feed.watching():          # Or, for one look: await feed.load()
-    while not done(feed.resources()):
-        await feed.changed()
+cache = ResourceCache(host, await select(host, ["deploy/web"]))
+async with cache.watching():         # Or, to list once: await cache.load()
+    while not done(cache.resources()):
+        await cache.changed()
 """
 
 import asyncio
@@ -37,7 +37,7 @@ _SHORTEST_PAUSE = 0.05
 
 @dataclass(frozen=True)
 class TypedResource:
-    """A federated resource, with its type."""
+    """A federated resource with its type config."""
 
     config: TypeConfig
     resource: Federated
@@ -67,12 +67,12 @@ class TypedResource:
 
     @property
     def paused(self) -> bool:
-        """By itself, with its namespace, or with the whole federation."""
+        """Whether the resource, its namespace or the whole federation is paused."""
         return self.resource.paused or self.status.condition(PAUSED) is not None
 
     @property
     def problem(self) -> Condition | None:
-        """What is wrong with the resource as a whole."""
+        """The failing condition, if it concerns the whole resource and not just some members."""
         condition = self.status.condition(PROPAGATION)
         return (
             condition if condition and condition.reason not in ("", Reason.CHECK_CLUSTERS) else None
@@ -97,7 +97,7 @@ class ResourceCache:
         self._selected = [(each, self.add(each.query, Federated, optional)) for each in selections]
 
     def add(self, query: Query, as_: type[T], optional: bool = False) -> Informer[T]:
-        """One more collection. An optional one stays empty for a user who may not read it."""
+        """Adds a collection. An optional one stays empty if the user may not read it."""
         informer = Informer(
             msgspec.json.Decoder(as_).decode,
             lambda _old, _new: self._changed.set(),
@@ -121,12 +121,12 @@ class ResourceCache:
 
     @property
     def outage(self) -> KubeError | None:
-        """While there is one, what is known may be out of date."""
+        """The current connection error, if any. The cache may be stale while there is one."""
         errors = (informer.error for informer, _, _ in self._sources)
         return next((error for error in errors if error and not _is_refusal(error)), None)
 
     async def load(self, cached: bool = False) -> None:
-        """The server's cache answers much sooner, but may lag: it is for showing, not acting."""
+        """Lists once. `cached` reads the API server's cache: faster, but too stale to act on."""
 
         async def load_one(informer: Informer[Any], query: Query) -> None:
             if cached:
@@ -141,7 +141,7 @@ class ResourceCache:
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
-        """Enters once everything is listed. From then on, outages of the host are ridden out."""
+        """Enters once everything is listed. After that, it keeps retrying through outages."""
         client = self.host.client
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(i.run(client, query)) for i, query, _ in self._sources]
@@ -157,7 +157,7 @@ class ResourceCache:
 
     async def changed(self, timeout: float | None = None) -> None:
         """Returns after a change, or after the timeout. A burst of changes counts as one."""
-        # The caller walks every resource each time, so it gets at most half of our time.
+        # The caller walks every resource each time, so sleep equally long to halve the CPU use.
         await asyncio.sleep(max(time.monotonic() - self._last_read, _SHORTEST_PAUSE))
         await wait_for(self._changed, timeout)
         self._check(tolerate_outage=True)

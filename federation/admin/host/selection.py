@@ -1,4 +1,4 @@
-"""From the words on a command line to the federated resources that they name."""
+"""Resolves command-line arguments to the federated resources that they name."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ from federation.plan.names import is_namespace
 
 @dataclass(frozen=True)
 class ResourceSelection:
-    """One resource by name, or those of a type. An empty namespace stands for all."""
+    """One resource by name, or all of a type. An empty namespace means every namespace."""
 
     config: TypeConfig
     namespace: str = ""
@@ -42,7 +42,7 @@ class ResourceSelection:
 
 
 def by_name(name: str) -> str:
-    """A field selector."""
+    """Returns a field selector."""
     return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
@@ -66,7 +66,7 @@ async def select(
     all_namespaces: bool = False,
     labels: str = "",
 ) -> list[ResourceSelection]:
-    """Without words, every type that lives in the namespace; cluster-scoped ones too with -A."""
+    """Without `words`, selects every namespaced type, and with -A cluster-scoped ones too."""
     pairs = split_names(words)
     if any(name for _, name in pairs) and (all_namespaces or labels):
         raise UserError("a name picks one resource; drop the name, or drop -A and -l")
@@ -110,7 +110,7 @@ async def locate(
 async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
     """Every federated type on the host, in order of kind.
 
-    Where its type config is gone, or a tenant may not read it, one without a uid stands in.
+    If its type config is gone, or a tenant may not read it, an implied one without a uid is used.
     """
     stored, discovery = await asyncio.gather(
         unless_forbidden(host.type_configs()), discover(host.client)
@@ -126,7 +126,7 @@ async def federated_types(host: Host) -> tuple[list[TypeConfig], Discovery]:
 
 
 def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> TypeConfig:
-    """What a disabled type has left does not take its name from one that is enabled."""
+    """A type that has a type config wins over the leftover CRD of a disabled type."""
     try:
         return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
     except TypeNotFound:
@@ -134,6 +134,6 @@ def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> T
 
 
 async def _managed_namespace(host: Host) -> str:
-    """The one namespace that the control plane manages, if so. The others may be a neighbour's."""
+    """Empty unless the control plane has one namespace. Others may belong to another one."""
     settings = await unless_forbidden(host.settings())
     return settings.only_namespace if settings else ""

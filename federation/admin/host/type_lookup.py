@@ -1,4 +1,4 @@
-"""From the name of a type, as a user types it, to the type.
+"""Finds a type by the name that a user typed.
 
 A name is a kind, plural, singular or short name in any case, perhaps followed by `.group` or
 `.version.group`.
@@ -16,11 +16,11 @@ from federation.objects import ResourceType
 
 
 class TypeNotFound(UserError):
-    """No type goes by the name."""
+    """No type has that name."""
 
 
 def matching(name: str, discovery: Discovery) -> list[ResourceType]:
-    """What the name may mean in one cluster. More than one: it is ambiguous."""
+    """The types that the name may mean. More than one means that it is ambiguous."""
     return [served.type for served in _best(name, discovery.types.values())]
 
 
@@ -36,9 +36,9 @@ def find_type(name: str, discovery: Discovery) -> ServedType:
 
 
 def union(discoveries: Iterable[Discovery]) -> Discovery:
-    """All that any of the clusters serves, each type at a version that the most of them serve.
+    """Every type that any cluster serves, each at the version that most clusters serve.
 
-    Among such versions, the earlier clusters' preference decides.
+    In a tie, the preferred version of the earlier cluster wins.
     """
     merged = Discovery({}, set())
     versions: dict[str, list[str]] = {}
@@ -86,7 +86,7 @@ def find_type_config(
 
 
 def _best(name: str, types: Iterable[ServedType]) -> list[ServedType]:
-    """As in kubectl, a full name beats a short one, and the core group beats the others."""
+    """As in kubectl, a full name wins over a short name, and the core group over others."""
     word, dot, qualifier = name.lower().partition(".")
     by_rank: dict[tuple[bool, bool], list[ServedType]] = {}
     for served in types:

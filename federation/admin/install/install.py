@@ -36,7 +36,7 @@ class InstallOptions:
     scope: Scope | None = None
     identity: str | None = None
     types: Sequence[str] = ()
-    """In place of the default types."""
+    """Types to enable instead of the default ones."""
     plugins: Collection[str] = ()
 
 
@@ -55,7 +55,7 @@ async def install(host: Host, options: InstallOptions, changes: ChangeReport) ->
         wanted = await _named_types(host, options, changes)
     else:
         wanted = _default_types(host, scope, disabled_types(settings) | inherited, kept, changes)
-    # One that `helm uninstall` deleted, and KubeFed's finalizer holds, comes back as it was.
+    # A config that `helm uninstall` deleted, but a finalizer still blocks, is recreated as it was.
     new = [
         TypeDefinition(live.get(config.metadata.name, config), short_names)
         for config, short_names in wanted
@@ -64,7 +64,7 @@ async def install(host: Host, options: InstallOptions, changes: ChangeReport) ->
     check_compatible([definition.config for definition in new], kept, scope == "Namespaced")
     upgraded = [TypeDefinition(config, _SHORT_NAMES.get(name, ())) for name, config in kept.items()]
     if settings and inherited and not changes.dry_run:
-        await remember_disabled(host, inherited)  # Before the upgrade hides that KubeFed was here.
+        await remember_disabled(host, inherited)  # The upgrade erases the signs of KubeFed.
 
     crds = {crd["metadata"]["name"]: crd for crd in (each.crd() for each in [*upgraded, *new])}
     await apply_crds(client, [*core_crds(), *crds.values()], changes)
@@ -87,7 +87,7 @@ async def control_planes(host: Host) -> dict[str, Config]:
 
 
 async def _disabled_under_kubefed(host: Host, configs: dict[str, TypeConfig]) -> set[str]:
-    """`kubefedctl disable` leaves the CRD. If every default is gone, that was Helm instead."""
+    """`kubefedctl disable` leaves the CRD. If all default types are gone, Helm removed them."""
     if configs.keys().isdisjoint(_SHORT_NAMES):
         return set()
     disabled = set()

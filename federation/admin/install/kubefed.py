@@ -1,4 +1,4 @@
-"""Finds a KubeFed that is still at work on the host."""
+"""Detects a KubeFed that is still running on the host."""
 
 from collections.abc import Iterable
 
@@ -69,7 +69,7 @@ async def _deployments(client: Client, namespace: str) -> list[Blocker]:
 
 
 async def _lock(client: Client, namespace: str) -> list[Blocker]:
-    """This trusts clocks. The controller, which is what keeps the two apart, does not."""
+    """Judges expiry by the local clock. The controller, which is the real guard, does not."""
     for type_ in _LOCK_KINDS:
         lock = await client.read(type_, (namespace, KUBEFED_LOCK_NAME), Lock)
         claim = InAnnotation(type_).read(lock) if lock else Claim()

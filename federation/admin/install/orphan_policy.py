@@ -31,7 +31,7 @@ _ADVICE = (
 
 
 async def ensure_orphan_policy(client: Client, changes: ChangeReport) -> None:
-    """Kubernetes has these from 1.30. Without one, the controller relies on what it can see."""
+    """Needs Kubernetes 1.30. Without the policy, the controller acts on what it can see."""
     # A federated type may be of any group. Our finalizer marks the resources that can have copies.
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "scope": "*"}
     # The server's defaults are spelled out, so that a stored policy compares equal.

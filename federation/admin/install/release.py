@@ -17,13 +17,13 @@ from federation.plan.copy.observed import Copy, LiveObject, is_ours, observe, re
 class ReleaseResult:
     count: int = 0
     refused: set[str] = field(default_factory=set)
-    """Types that the member did not let us list, or of which it kept us from releasing a copy."""
+    """The types for which the member refused a list or a release."""
 
 
 async def release_all(
     member: Client, identity: str, targets: Collection[str], namespace: str, dry_run: bool
 ) -> ReleaseResult:
-    """With a `namespace`, nothing outside it is looked at. One refusal stops nothing else."""
+    """Looks only in `namespace`, if given. A refused request does not stop the others."""
     served = (await discover(member)).types
     selector = {"labelSelector": markers.MANAGED_SELECTOR}
     result = ReleaseResult()

@@ -49,7 +49,7 @@ class UninstallPreview:
     resources: int
     copies: clients.MemberResults[ReleaseResult]
     revocations: list[str]
-    """A command for each member, whose account only its own administrator can delete."""
+    """For each member, the command with which its administrator can delete our account."""
 
 
 @dataclass
@@ -102,7 +102,7 @@ class Uninstall:
         first = await self._release(() if dry_run else reachable)
         for type_ in self.types:
             await self._remove_resources(type_)
-        # A controller that had not yet heard may have stamped a copy again. Now it cannot.
+        # A lagging controller may have stamped a copy again. With the resources gone, it cannot.
         second = await self._release(first.values)
         for name, error in (first.errors | second.errors).items():
             self.changes.warnings.append(f"copies in {name} keep our label: {error}")
@@ -244,7 +244,7 @@ def _core_names() -> list[str]:
 
 
 async def _federated_types(host: Host, configs: list[TypeConfig]) -> dict[ResourceType, str]:
-    """Those with our mark, and those of KubeFed's that a type config names."""
+    """The CRDs that have our annotation, and KubeFed's CRDs that a type config names."""
     targets = {c.federated.name: c.metadata.name for c in configs}
     for each in await host.client.list_all(CRDS, Object, accept=METADATA_LIST):
         if target := each.metadata.annotations.get(TARGET):

@@ -22,7 +22,7 @@ MAX_ENTRIES = 2_000_000
 
 _STDIN = "-"
 _SUFFIXES = (".json", ".yaml", ".yml")
-# Each value follows one of these, so counting them bounds memory before anything is parsed.
+# Every value follows one of these marks, so their count limits memory use before parsing.
 _ENTRY_MARKS = ("\n", "\r ", ",", "[", "{", "- ", "? ")
 
 
@@ -40,7 +40,7 @@ class _Header(Wire):
 
 
 def read_manifests(sources: Sequence[str], recursive: bool = False) -> list[Manifest]:
-    """Every object in these files, folders or `-`, with Lists unpacked. One fault refuses all."""
+    """Reads every object in these files, folders or `-`, unpacking Lists. Any error is fatal."""
     parser = Parser()
     files = [file for source in sources for file in _files(source, recursive)]
     manifests = [

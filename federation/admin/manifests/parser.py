@@ -36,7 +36,7 @@ class Malformed(Exception):
 
 
 class Parser:
-    """Aliases draw on one allowance for all the text that a parser is given."""
+    """The limit on alias expansion is shared by all the text that one parser reads."""
 
     def __init__(self) -> None:
         self._alias_bytes = 0
@@ -61,7 +61,7 @@ class Parser:
         return self._item_lines.get(id(item))
 
     def _json(self, text: str) -> list[tuple[int, Any]]:
-        """Nothing unless the text is a run of JSON objects: YAML may begin with a brace too."""
+        """Empty unless the text is a series of JSON objects. YAML can start with { too."""
         repeats = False
 
         def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -135,7 +135,7 @@ class Parser:
         return value
 
     def _mapping(self, events: Iterator[Any], depth: int) -> dict[str, Any]:
-        """Of a key and a merge that has the same key, the later counts."""
+        """If a key is set both directly and by a `<<` merge, the later one wins."""
         mapping: dict[str, Any] = {}
         lines: dict[str, int] = {}
         while not isinstance(event := next(events), yaml.MappingEndEvent):
@@ -172,7 +172,7 @@ class Parser:
         return value
 
     def _alias(self, event: yaml.AliasEvent) -> Any:
-        """A copy, so that editing one place leaves the other alone."""
+        """Returns a copy, so that an edit in one place does not change the other."""
         if event.anchor not in self._anchors:
             raise Malformed(self._line(event), "an alias without an anchor before it; quote the *")
         value = self._anchors[event.anchor]

@@ -1,7 +1,7 @@
 """A command's connections to the joined members.
 
 async with connect(host, allowed_plugins=plugins) as members:
-    answers = await ask(members, lambda member: discover(member.client))
+    answers = await query_members(members, lambda member: discover(member.client))
 answers.values    # {"member1": Discovery(...)}
 answers.errors    # {"member2": UserError("cannot reach ...")}
 """
@@ -38,7 +38,7 @@ class MemberClient:
 
     @property
     def only_namespace(self) -> str:
-        """Empty unless we are confined to one namespace of it."""
+        """The one namespace that our account is limited to. Empty if there is no limit."""
         return self.cluster.metadata.annotations.get(ONLY_NAMESPACE, "")
 
     @property
@@ -49,7 +49,7 @@ class MemberClient:
         return self._client
 
     async def ping(self) -> None:
-        """Fails soon if the member is frozen, where a request would wait out its deadline."""
+        """Fails quickly on a frozen member, where a normal request would wait for its deadline."""
         await self.client.credentials.get()  # A plugin has a deadline of its own.
         await self.client.request("GET", "/version", timeout=_PING_SECONDS)
 
@@ -90,7 +90,7 @@ async def connect(
 async def query_members(
     members: Iterable[MemberClient], query: Callable[[MemberClient], Awaitable[T]]
 ) -> MemberResults[T]:
-    """Puts the question to all at once. To show a result as it arrives, do so in `question`."""
+    """Runs `query` on all members at once. To show results early, print them in `query`."""
 
     async def query_one(member: MemberClient) -> T | UserError:
         try:
@@ -111,7 +111,7 @@ async def query_members(
 
 
 def explained(error: UserError) -> UserError:
-    """A 401 says only "Unauthorized"."""
+    """Adds advice to a 401, whose own message is only "Unauthorized"."""
     if isinstance(error, ApiError) and error.code == 401:
         return UserError("it refuses the credentials in its Secret; replace them or join it again")
     return error

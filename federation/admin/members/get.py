@@ -1,4 +1,4 @@
-"""One kind across all members: listed at once and, if asked, watched."""
+"""Lists one kind in all members at once, and optionally watches it."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -31,11 +31,11 @@ class GetOptions:
     kind: str
     name: str = ""
     namespace: str = ""
-    """Empty: all."""
+    """Empty means every namespace."""
     label_selector: str = ""
     field_selector: str = ""
     whole: bool = False
-    """Whole objects, not the server's table. Only then does a Secret's data leave its cluster."""
+    """Fetch whole objects instead of table rows. Only then is a Secret's data fetched."""
 
     def query(self, type_: ResourceType) -> Query:
         named = self.name and by_name(self.name)
@@ -82,7 +82,7 @@ class _Page(Page):
 async def get_objects(
     members: Sequence[MemberClient], options: GetOptions, printer: RowPrinter, watch: bool
 ) -> bool:
-    """Returns whether the kind is namespaced. Raises UserError if none that answers has it."""
+    """Returns whether the kind is namespaced. Raises UserError if no reachable member has it."""
     if not members:
         raise UserError("no cluster is joined; add one with `federation join`")
     buffer = _InitialBuffer(printer)
@@ -115,7 +115,7 @@ async def get_objects(
 
 
 class _InitialBuffer:
-    """Holds the first rows for a moment, so that the quick members make one ordered table."""
+    """Buffers the first rows briefly, so that the fast members print as one sorted table."""
 
     def __init__(self, printer: RowPrinter) -> None:
         self.show_error = printer.show_error
@@ -140,7 +140,7 @@ class _InitialBuffer:
         self.show(sorted(held, key=lambda row: row.cluster))
 
     def _is_whole(self, row: Row) -> bool:
-        """An object that arrived without its deepest parts must not pass for the real one."""
+        """Reports an object whose deepest parts the client dropped, instead of printing it."""
         if depth_of(row.body) <= _DEEPEST_WHOLE:
             return True
         name = "/".join(filter(None, _key(row)))

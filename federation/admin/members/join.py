@@ -24,14 +24,14 @@ from federation.kube.kubeconfig import Context, without_nulls
 from federation.objects import NAMESPACES, SECRETS, Json
 
 OnStep = Callable[[str, ObjectRef, str], None]
-"""Told of each step: where ("host" or "member"), which object, and what became of it."""
+"""Called after each step with "host" or "member", the object, and the outcome."""
 
 _MANAGER = "federation-join"
 _TOKEN_SECONDS = 30
 
 
 async def replaced(host: Host, context: Context, options: JoinOptions) -> Cluster | None:
-    """The member of this name, if it is another cluster than the context's."""
+    """Returns the member of this name if it is a different cluster from the context's."""
     cluster = await host.client.read(CLUSTERS, (host.system_namespace, options.name), Cluster)
     if cluster is None:
         return None
@@ -50,7 +50,7 @@ async def join(
     error_on_existing: bool,
     dry_run: bool,
 ) -> None:
-    """If it fails, what it had created is removed again, but for namespaces."""
+    """On failure, deletes the objects that it created, except namespaces."""
     account, secret, cluster = plan.account, plan.secret, plan.cluster
     async with Client(context.access) as member, AsyncExitStack() as undo:
         on_host = await existing(host.client, [cluster, secret])
@@ -61,7 +61,7 @@ async def join(
             _refuse_existing(on_host, "on the host", "")
             shared = "; if it is another host's, choose another --host-cluster-name"
             _refuse_existing([*earlier, *in_member], f"in context {context.name}", shared)
-        # The host's verdict on the names, the labels and our rights comes before any write.
+        # Dry runs let the host check the names, the labels and our rights before any write.
         await _put(host, secret, plan.secret_body(""), secret in on_host, dry_run=True)
         await _put(host, cluster, plan.cluster_body, cluster in on_host, dry_run=True)
 
@@ -100,7 +100,7 @@ def _refuse_existing(refs: list[ObjectRef], where: str, hint: str) -> None:
 
 
 async def _put(host: Host, ref: ObjectRef, body: Json, exists: bool, dry_run: bool = False) -> None:
-    """A patch, not an apply: to drop a label that was not repeated would deselect the member."""
+    """Patches, because an apply would drop labels that were not repeated, and so copies."""
     params = {"fieldManager": _MANAGER} | ({"dryRun": "All"} if dry_run else {})
     if exists:
         await host.client.patch(ref.type, ref.key, body, params=params)

@@ -1,4 +1,4 @@
-"""From the options of `join` to the objects that it wants on each side. It only reads the host."""
+"""Computes the objects that `join` needs on the host and in the member. It writes nothing."""
 
 from base64 import b64encode
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ _TOKEN_SECONDS = 600, 2**32  # What an API server accepts.
 
 @dataclass(frozen=True)
 class JoinOptions:
-    """What is None keeps its value from an earlier join, if there was one."""
+    """An option that is None keeps its value from an earlier join, if there was one."""
 
     name: str
     labels: dict[str, str] = field(default_factory=dict)
@@ -158,7 +158,7 @@ def _connection(
         spec["disabledTLSValidations"] = None
 
     settings = {SERVER_NAME: member.server_name.encode()} if member.server_name else {}
-    # An existing member keeps its proxy: the admin's way in need not be the controller's.
+    # An existing member keeps its proxy: the admin's proxy may differ from the controller's.
     proxy = member.proxy if proxy_url is None and not existing else proxy_url
     if proxy:
         url = URL(kubeconfig.proxy_url(proxy))

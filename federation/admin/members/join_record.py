@@ -1,4 +1,4 @@
-"""What `join` leaves behind for a later `join` or `unjoin` to find."""
+"""What `join` records for a later `join` or `unjoin`."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -49,7 +49,7 @@ def record_of(cluster: Cluster | None) -> JoinRecord:
 
 
 def account_for(host: Host, name: str, host_name: str | None, record: JoinRecord) -> MemberAccount:
-    """KubeFed's `<member>-<host>`, unless another name is on record."""
+    """The account is named `<member>-<host>`, as in KubeFed, unless the record names another."""
     if host_name:
         check_name(host_name, "--host-cluster-name")
     check_name(name, "a member's name")
@@ -74,7 +74,7 @@ def other_users(secret: str, name: str, clusters: Iterable[Cluster]) -> list[str
 
 
 async def has_own_secret(host: Host, cluster: Cluster, clusters: Iterable[Cluster]) -> bool:
-    """False for a Secret that serves another member too, or is Cluster API's or the like."""
+    """False if another member uses the Secret, or a tool such as Cluster API owns it."""
     name = cluster.spec.secret_ref.name
     if other_users(name, cluster.metadata.name, clusters):
         return False
@@ -86,7 +86,7 @@ async def has_own_secret(host: Host, cluster: Cluster, clusters: Iterable[Cluste
 
 
 async def is_same_cluster(member: Client, cluster: Cluster, account: MemberAccount) -> bool:
-    """By the identity that the controller saw; failing that, by its address or our account."""
+    """Compares the identity in status. Without one, checks the address or our account."""
     if not cluster.status.identity:
         same_address = member.endpoint.server == server_url(cluster.spec.api_endpoint)
         return same_address or bool(await existing(member, [account.service_account]))
@@ -118,7 +118,7 @@ def open_member_context(config: Kubeconfig, name: str) -> Context:
 
 @contextmanager
 def errors_from(context: Context) -> Iterator[None]:
-    """Names the member's context in a failure, which would otherwise read as the host's."""
+    """Prefixes API errors with the member's context, so that they do not look like the host's."""
     try:
         yield
     except KubeError as error:

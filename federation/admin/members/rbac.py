@@ -65,7 +65,7 @@ class MemberAccount:
     def manifests(
         self, within: str, types: Sequence[ResourceType] | None, renewable: bool
     ) -> dict[ObjectRef, Json]:
-        """In the order to apply them. The rights end at the namespace and the types, if given."""
+        """In apply order. The rights are limited to the namespace and the types, if given."""
         found = {ref: ref.manifest() for ref in (self.own_namespace, self.service_account)}
         rules = {within: [_rule("*", "*", ["*"])] if types is None else _rules_for(types, within)}
         if renewable:
@@ -87,9 +87,9 @@ class MemberAccount:
         return found
 
     async def find(self, member: Client) -> list[ObjectRef]:
-        """All that any join has made for it, in the order to delete it.
+        """Every object that a join has created for this account, in the order to delete them.
 
-        A binding's subject decides: a control plane in another namespace may use the same names.
+        Bindings are matched by subject, since another control plane may use the same names.
         """
         refs: list[ObjectRef] = []
         for type_, name in (
@@ -132,7 +132,7 @@ def _role_and_binding(key: Key) -> tuple[ObjectRef, ObjectRef]:
 def _rules_for(types: Iterable[ResourceType], within: str) -> list[Json]:
     usable = [target for target in types if target.namespaced or not within]
     rules = [_rule(target.group, target.plural, SYNC_VERBS) for target in usable]
-    rules.append(_rule("", "namespaces", ["get"], within or "kube-system"))  # Its identity.
+    rules.append(_rule("", "namespaces", ["get"], within or "kube-system"))  # For its identity.
     if any(target.name in _SCHEDULED for target in usable):
         rules.append(_rule("", "pods", ["list"]))
     return rules

@@ -1,4 +1,4 @@
-"""Takes a member out: revokes the controller's account there, and leaves everything else."""
+"""Removes a member: revokes the controller's account there, and leaves the copies running."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -129,7 +129,7 @@ class Unjoin:
 def _context_of(
     config: kubeconfig.Kubeconfig, name: str | None, cluster: Cluster | None
 ) -> kubeconfig.Context:
-    """By default the context named like the member, or else one that has its address."""
+    """Defaults to the context named like the member, or else to one with its address."""
     if name is None and cluster:
         name = cluster.metadata.name
         if all(entry.name != name for entry in config.contexts):

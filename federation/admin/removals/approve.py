@@ -1,8 +1,8 @@
-"""Lets held removals go, and only those that the user has been shown.
+"""Approves the held removals in one member, but only those that the user was shown.
 
-A member's status has a count and an opaque token for its held set; the names are in the status of
-each resource. These are written at different times, so a set counts as the token's only when the
-count, the resources' statuses and the plan all agree.
+A member's status has a count and an opaque token for its held set. The names are in the status of
+each resource. These are written at different times, so we trust that the token covers a set only
+when the count, the resources' statuses and the plan all agree.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ _SETTLED_STATES = {
 
 @dataclass(frozen=True)
 class CopyStatus:
-    """One resource in one member: what its status says, and what the plan wants."""
+    """One resource in one member: its reported status, and the planned intent."""
 
     owner: TypedResource
     entry: MemberStatus
@@ -46,7 +46,7 @@ class CopyStatus:
 
     @property
     def stale(self) -> bool:
-        """Status has yet to catch up with a removal, or with its being called off."""
+        """Whether the status predates a planned removal, or the cancelling of one."""
         entry = self.entry
         if not isinstance(self.intent, Remove):
             return isinstance(self.intent, Write) and bool(entry.hold and not entry.hold.recreate)
@@ -72,14 +72,14 @@ def copies_in(cache: HostCache, member: str) -> list[CopyStatus]:
 
 
 def held_set(cluster: Cluster, copies: list[CopyStatus]) -> list[CopyStatus] | None:
-    """What the member's token stands for. None while that cannot be told."""
+    """The copies that the member's token covers. None until its count and the statuses agree."""
     hold, held = cluster.status.held_removals, [copy for copy in copies if copy.held]
     agreed = len(held) == (hold.count if hold else 0) and not any(copy.stale for copy in copies)
     return held if agreed else None
 
 
 def ready_member(cache: HostCache, name: str) -> str:
-    """The name under which a ready member is served."""
+    """Resolves an alias to the member that serves it. Raises UserError unless it is ready."""
     cache.member(name)
     member = cache.cluster_infos()[name].served_as
     if not (cluster := cache.member(member)).status.ready:
@@ -88,7 +88,7 @@ def ready_member(cache: HostCache, name: str) -> str:
 
 
 async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
-    """The held set, once it has settled."""
+    """Returns the member's held copies, waiting until the statuses agree on them."""
     cache = await HostCache.whole(host)
 
     def check() -> tuple[int, tuple[str, list[CopyStatus] | None]]:

@@ -1,4 +1,4 @@
-"""Empties a member of our copies: a preview, and then no more than was previewed."""
+"""Removes our copies from a member. It never deletes more than the preview showed."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -83,7 +83,7 @@ async def undo(host: Host, name: str, dry_run: bool) -> bool:
 async def released_containers(
     host: Host, name: str, shown: Iterable[PlannedRemoval], plugins: Collection[str]
 ) -> list[PlannedRemoval]:
-    """The Namespaces and CRDs that were released instead. Only the member can tell."""
+    """Asks the member which Namespaces and CRDs were released instead of deleted."""
     containers = [
         removal.owner
         for removal in shown
@@ -110,7 +110,7 @@ async def released_containers(
 
 
 async def _mark_drained(cache: HostCache, name: str, confirmed: Collection[str]) -> str:
-    """The budget lets a small drain through unasked, so the preview must still be true."""
+    """Rechecks the preview first, because the budget lets a small drain pass unapproved."""
     while True:
         member = _drainable(cache, name)
         removals = _plan_removals(cache, member)
@@ -129,7 +129,7 @@ async def _mark_drained(cache: HostCache, name: str, confirmed: Collection[str])
 
 
 def _drainable(cache: HostCache, name: str) -> str:
-    """A drain that cannot act now would act later, with nobody watching."""
+    """Refuses a paused or unready member: its drain would run later, with nobody watching."""
     member = ready_member(cache, name)
     if cache.settings.config.paused or member in cache.snapshot().paused_members:
         raise UserError(f"writes to {name} are paused; resume them first (see `federation doctor`)")
@@ -143,7 +143,7 @@ def _plan_removals(cache: HostCache, member: str) -> list[PlannedRemoval]:
     removals = []
     for owner in cache.resources():
         entry = owner.entry(member)
-        # Status may not yet tell of a copy that has just been written.
+        # Status may not yet list a copy that has just been written.
         if not (entry or member in owner.decide(now).intents):
             continue
         if entry and entry.status in _NOT_OURS:

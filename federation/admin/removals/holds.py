@@ -1,4 +1,4 @@
-"""Held removals by their resources: approving or keeping them takes only a tenant's rights."""
+"""Approves or cancels held removals by annotating their resources, which a tenant may do."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class HeldCopy:
 
     @property
     def blocker(self) -> str:
-        """Why an approval would not let it go now, if it would not."""
+        """Why the copy would stay even if approved. Empty if it would go."""
         if markers.is_set(self.owner.resource.metadata.annotations, markers.PROTECTED):
             return "it is protected"
         if self.entry.status in (State.REMOVAL_HELD, State.WAITING_FOR_REMOVAL):
@@ -53,7 +53,7 @@ def remedy_for(held: Sequence[HeldCopy], where: str) -> str:
 
 
 def pending_in(owner: TypedResource, member: str | None) -> list[HeldCopy]:
-    """Also the copies of a deletion that a pause or an outage has put off, and so are not held."""
+    """The held copies, and those of a deleted resource that a pause or an outage delays."""
     if not (owner.resource.deleting and owner.resource.has_finalizer):
         return held_in(owner, member)
     entries = (entry for entry in owner.status.clusters if member in (None, entry.name))

@@ -1,4 +1,4 @@
-"""Pausing, resuming and orphaning, by marks that re-applying a manifest leaves alone."""
+"""Pauses and resumes, using annotations that re-applying a manifest does not remove."""
 
 from federation.admin.host.connection import Host
 from federation.api import markers
@@ -11,7 +11,7 @@ from federation.objects import Object, ResourceType
 
 
 async def pause(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> bool:
-    """Returns whether that changed anything, as `resume` does."""
+    """Returns False if it was already paused."""
     if markers.is_set(obj.metadata.annotations, markers.PAUSED):
         return False
     await host.annotate(type_, obj, {markers.PAUSED: "true"}, dry_run)
@@ -19,7 +19,7 @@ async def pause(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> 
 
 
 async def resume(host: Host, type_: ResourceType, obj: Object, dry_run: bool) -> bool:
-    """Lifts a pause; where there is none, starts a failed rollout again."""
+    """Lifts a pause, or else retries a failed rollout. Returns False if there is neither."""
     state = obj.read_status().rollout if isinstance(obj, Federated) else None
     if markers.is_set(obj.metadata.annotations, markers.PAUSED):
         await host.annotate(type_, obj, {markers.PAUSED: None}, dry_run)

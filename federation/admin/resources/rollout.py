@@ -28,7 +28,7 @@ async def load(host: Host, kind: str, name: str, namespace: str | None) -> Typed
 
 
 def progress(resource: Federated) -> tuple[str, bool]:
-    """One line, and whether the rollout is done. Raises UserError if it has failed."""
+    """Returns a status line and whether the rollout is done. Raises UserError if it failed."""
     state, propagation = _current(resource), resource.read_status().condition(PROPAGATION)
     if state is None or propagation is None:
         return "Waiting for the controller to take in the change", False
@@ -84,7 +84,7 @@ async def undo(host: Host, typed: TypedResource, wanted: int, dry_run: bool) -> 
 async def promote(
     host: Host, typed: TypedResource, revision: int, name: str, dry_run: bool
 ) -> tuple[int, WaveStatus]:
-    """Returns the revision, and the wave that it skips. Zero and "" stand for the current ones."""
+    """Returns the revision and the skipped wave. Pass 0 and "" for the current ones."""
     state = _require_current(typed)
     if revision and revision != state.target:
         raise UserError(
@@ -118,7 +118,7 @@ def _require_current(typed: TypedResource) -> RolloutStatus:
 
 
 def _current(resource: Federated) -> RolloutStatus | None:
-    """None until status answers to the spec and the annotations as they are now."""
+    """The rollout's status, or None until it reflects the current spec and annotations."""
     state, annotations = resource.read_status().rollout, resource.metadata.annotations
     if state is None or not resource.observed:
         return None

@@ -26,7 +26,7 @@ class WaitResult:
 
 
 def pending_reasons(typed: TypedResource) -> list[str]:
-    """What status says is amiss: first with the resource, then in each member."""
+    """The problems that the status reports: the resource's first, then each member's."""
     if not typed.resource.observed:
         generation = typed.resource.metadata.generation
         return [f"the controller has not yet reported on generation {generation}"]
@@ -67,7 +67,7 @@ async def wait(
     timeout: float,
     on_progress: Callable[[list[WaitResult]], None],
 ) -> list[WaitResult]:
-    """Returns when all are done at once, when one has stalled, or when the time is up."""
+    """Returns when all are done at the same time, when one has stalled, or at the timeout."""
     cache = ResourceCache(host, selections)
     deadline = time.monotonic() + timeout
     async with cache.watching():
@@ -90,7 +90,7 @@ async def wait(
 
 
 def stall_if_unplaced(result: WaitResult, system_namespace: str) -> WaitResult:
-    """Or a pipeline would take a mistyped placement for a success."""
+    """Fails a placement that selects no member, so that a typo does not pass as success."""
     typed = result.typed
     if not result.done or typed.status.clusters:
         return result
@@ -104,7 +104,7 @@ def stall_if_unplaced(result: WaitResult, system_namespace: str) -> WaitResult:
 
 
 def _check_readiness_is_reported(results: list[WaitResult], named: bool) -> None:
-    """Or a pipeline would take "propagated" for "ready"."""
+    """Keeps `--ready` from succeeding for resources that have only propagated."""
     silent = [each.typed for each in results if each.state == "propagated"]
     if silent and (named or len(silent) == len(results)):
         raise UserError(

@@ -1,4 +1,4 @@
-"""Puts our CRDs on the host, new or over earlier ones."""
+"""Creates and upgrades our CRDs on the host."""
 
 import asyncio
 
@@ -62,7 +62,7 @@ def is_federated(crd: Json) -> bool:
 
 
 def is_ours(crd: Json) -> bool:
-    """A federated CRD that we have made or upgraded."""
+    """Whether this is a federated CRD that we created or upgraded."""
     return TARGET in crd["metadata"].get("annotations", {})
 
 
@@ -129,7 +129,7 @@ def _check_same_type(live: Json, crd: Json) -> None:
 
 
 def _merged_over(live: Json, crd: Json) -> Json:
-    """`crd`, keeping the names and the other versions that users of `live` rely on."""
+    """Returns `crd` with the names and other versions of `live`, which users may rely on."""
     old, new = live["spec"], crd["spec"]
     names = new["names"] | old["names"]
     for key in ("shortNames", "categories"):

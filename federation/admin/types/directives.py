@@ -1,4 +1,4 @@
-"""From a type as the user asks for it to its CRD and type config. It only reads."""
+"""Resolves the types that a user names to their CRDs and type configs. It writes nothing."""
 
 import asyncio
 import re
@@ -36,14 +36,14 @@ _POLL_SECONDS = 1
 class TypeDefinition(NamedTuple):
     config: TypeConfig
     short_names: Sequence[str] = ()
-    """The target's."""
+    """The short names of the target type."""
 
     def crd(self) -> Json:
         return federated_crd(self.config, self.short_names)
 
 
 class DirectiveSpec(Wire, forbid_unknown_fields=True):
-    """What is left empty stays as it is for an enabled type; a new type gets the default."""
+    """An empty field keeps its value if the type is enabled, and otherwise gets the default."""
 
     target_version: str = ""
     federated_group: str = ""
@@ -127,7 +127,7 @@ class _Search:
 
 
 async def _search(host: Host, directives: Sequence[Directive], plugins: Collection[str]) -> _Search:
-    """A slow member is waited for only while it may be the one that has a type."""
+    """Waits for a slow member only while some type has not been found elsewhere."""
     found = _Search(await discover(host.client), {})
 
     async def look(member: clients.MemberClient) -> None:

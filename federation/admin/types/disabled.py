@@ -11,7 +11,6 @@ DISABLED_TYPES = "federation.k8s.io/disabled-types"
 
 
 async def remember_disabled(host: Host, names: Iterable[str]) -> None:
-    """Keeps a later `install` from enabling these again."""
     defaults = {target.name for target in DEFAULT_TYPES}.intersection(names)
     if defaults and (settings := await host.config()):
         annotations = {DISABLED_TYPES: ",".join(sorted(defaults | disabled_types(settings)))}

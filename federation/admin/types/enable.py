@@ -37,7 +37,7 @@ async def enable(host: Host, definitions: Sequence[TypeDefinition], changes: Cha
 async def _unblock_deleted_crd(
     client: Client, config: TypeConfig, live: Collection[str], changes: ChangeReport
 ) -> None:
-    """Only a type config tells a newly started controller to let go of the CRD's resources."""
+    """Recreates the type config, which a new controller needs to drop its finalizers."""
     crd = await read_crd(client, config.federated.name)
     deleted = crd and is_federated(crd) and crd["metadata"].get("deletionTimestamp")
     if deleted and config.metadata.name not in live:
@@ -90,7 +90,7 @@ async def _put(
 async def create_type_config(
     client: Client, config: TypeConfig, deleted: TypeConfig | None, changes: ChangeReport
 ) -> None:
-    """`deleted` is an earlier one of that name, which KubeFed's finalizer still holds."""
+    """`deleted` is an old config of the same name that KubeFed's finalizer still blocks."""
     if deleted and not changes.dry_run:
         await drop_finalizer(client, deleted)
     await create(client, TYPE_CONFIGS, config.manifest(), changes)
@@ -108,7 +108,7 @@ async def drop_finalizer(client: Client, config: TypeConfig) -> None:
 
 
 async def create(client: Client, type_: ResourceType, body: Json, changes: ChangeReport) -> None:
-    """Leaves alone an object that someone else made meanwhile."""
+    """Creates the object, unless someone else has created it meanwhile."""
     metadata = body["metadata"]
     key = metadata.get("namespace", ""), metadata["name"]
     if not changes.dry_run:

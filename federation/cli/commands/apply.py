@@ -1,5 +1,3 @@
-"""`federation apply`."""
-
 from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
 from federation.cli.placement_options import InputFlags, PlacementFlags
 

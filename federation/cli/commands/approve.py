@@ -1,5 +1,3 @@
-"""`federation approve`."""
-
 from federation.api.durations import seconds
 from federation.cli.options import DryRun, HeldIn, HeldNamespace, HostFlags, Timeout, Yes
 from federation.errors import UserError

@@ -1,5 +1,3 @@
-"""`federation completion`."""
-
 from enum import StrEnum
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`federation diff`."""
-
 import traceback
 from typing import Annotated
 
@@ -53,7 +51,7 @@ def diff(
             return _FAILED
         return _DIFFERS if actions or any(step.changes for step in result.steps) else 0
 
-    # Left alone, a failure would exit with 1, which here means a difference.
+    # An uncaught failure would exit with 1, which here means "there is a difference".
     status = _FAILED
     try:
         manifests, options = read_input(inputs, placement)

@@ -1,5 +1,3 @@
-"""`federation doctor`."""
-
 from typing import Annotated, Literal
 
 import typer

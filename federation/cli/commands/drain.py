@@ -1,5 +1,3 @@
-"""`federation drain`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`federation enable` and `disable`."""
-
 from typing import Annotated, Literal
 
 import typer

@@ -1,5 +1,3 @@
-"""`federation federate`."""
-
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,5 +1,3 @@
-"""`federation get`."""
-
 from typing import Annotated, Literal
 
 import typer

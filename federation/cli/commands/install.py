@@ -1,5 +1,3 @@
-"""`federation install`."""
-
 from typing import Annotated, Literal
 
 import typer

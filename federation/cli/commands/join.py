@@ -1,5 +1,3 @@
-"""`federation join` and `unjoin`."""
-
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 

@@ -1,5 +1,3 @@
-"""`federation keep`."""
-
 from federation.api.durations import seconds
 from federation.cli.options import DryRun, HeldIn, HeldNamespace, HostFlags, Timeout
 from federation.errors import UserError
@@ -26,7 +24,7 @@ def keep(
 
     removals.require_scope(name, namespace)
     limit = seconds(timeout)
-    # A whole member has other teams' deletions under way, which they do mean.
+    # Without -n, only held copies count: other teams' deletions in the member may be intended.
     copies_of = holds.pending_in if namespace else holds.held_in
     held = host_flags.run(lambda host: holds.find(host, namespace, name, copies_of))
     deleted = [each for each in held if each.owner.resource.deleting]

@@ -1,5 +1,3 @@
-"""`federation orphaning-deletion enable`, `disable` and `status`."""
-
 from collections.abc import Callable
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`federation rollout status`, `history`, `undo`, `promote`, `pause` and `resume`."""
-
 from collections.abc import Callable
 from typing import Annotated, NamedTuple
 

@@ -1,5 +1,3 @@
-"""`federation run`."""
-
 import os
 from dataclasses import replace
 from enum import StrEnum

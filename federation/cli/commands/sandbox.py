@@ -1,5 +1,3 @@
-"""`federation sandbox up` and `down`."""
-
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,5 +1,3 @@
-"""`federation status`."""
-
 from typing import Annotated, Literal
 
 import typer

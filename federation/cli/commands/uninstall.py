@@ -1,5 +1,3 @@
-"""`federation uninstall`."""
-
 from typing import TYPE_CHECKING
 
 from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes

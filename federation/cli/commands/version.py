@@ -1,5 +1,3 @@
-"""`federation version`."""
-
 import typer
 
 from federation import __version__

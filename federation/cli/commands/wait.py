@@ -1,5 +1,3 @@
-"""`federation wait`."""
-
 from typing import TYPE_CHECKING, Annotated
 
 import typer

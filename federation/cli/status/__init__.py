@@ -1,1 +1,1 @@
-"""How `federation status` reads."""
+"""The output of `federation status`."""

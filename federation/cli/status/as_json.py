@@ -1,5 +1,3 @@
-"""The status as JSON."""
-
 import msgspec
 
 from federation.admin.host.cache import HostCache, is_drained, is_paused, not_ready_reason

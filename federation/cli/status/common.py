@@ -51,7 +51,7 @@ def alerts_for(cache: HostCache, resources: list[TypedResource]) -> list[Block]:
 
 
 def _holds(cache: HostCache, resources: list[TypedResource]) -> Iterator[str]:
-    """A tenant, who may not read the members, is told of those in its own resources."""
+    """A tenant, who may not read the members, sees only the holds of its own resources."""
     here: dict[str, list[HeldCopy]] = {}
     for typed in resources:
         for each in held_in(typed, None):

@@ -25,9 +25,9 @@ class Layout:
     all_namespaces: bool
     wide: bool
     width: int | None
-    """Of the terminal. A pipe has none, so that its columns depend on the fleet alone."""
+    """The terminal's width. None for a pipe, whose columns must not depend on a terminal."""
     redrawn: bool = False
-    """It must fit one screen, so each row is one line, and troubled resources come first."""
+    """The view must fit one screen: each row is one line, and failing resources come first."""
 
 
 def overview(cache: HostCache, layout: Layout) -> list[Block]:

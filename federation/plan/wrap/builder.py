@@ -1,4 +1,4 @@
-"""Everything that the host needs for a lot of objects, in the order to apply it. No I/O."""
+"""Builds everything that the host needs for a set of objects, in apply order."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def build_bundle(
     options: BundleOptions,
     autoscalers: Iterable[Json] = (),
 ) -> Bundle:
-    """`autoscalers` are those that the caller knows of, beside any among the documents."""
+    """`autoscalers` are live ones, in addition to any among the manifests."""
     registry.add_from_manifests(manifests)
     builder = BundleBuilder(
         registry, options, [*autoscalers, *(manifest.body for manifest in manifests)]
@@ -56,10 +56,10 @@ class BundleBuilder:
         self._items: dict[tuple[str, str, str], BundleItem] = {}
         self._notices: list[str] = []
         self._sources: dict[tuple[str, str, str], Manifest] = {}
-        """What each entry that we wrapped was made from."""
+        """The manifest that each wrapped item was made from."""
         self._hooks: list[str] = []
         self._namespaces: list[str] = []
-        """Those that an earlier run printed for the host."""
+        """Host Namespaces in the input that an earlier run of `federate` printed."""
         self._scaled = {
             (self._namespace(body), *charts.scale_target(body))
             for body in bodies
@@ -128,7 +128,7 @@ class BundleBuilder:
         self._items[item.identity] = item
 
     def _imply(self, body: Json, wrapped: bool = False) -> None:
-        """Others may come to depend on it, so it must outlive the input that brought it."""
+        """Adds a dependency. Others may come to need it too, so tools must not prune it."""
         body = _never_pruned(body) if self._options.for_another_tool else body
         item = BundleItem(body, implied=True, wrapped=wrapped)
         self._items.setdefault(item.identity, item)
@@ -199,7 +199,7 @@ class BundleBuilder:
         for name in dict.fromkeys([*used, *self._namespaces]):
             namespace = _host_namespace(name)
             if self._is_in_every_cluster(name):
-                # Many lots share it, so one lot must not narrow it.
+                # Many applications share it, so one of them must not narrow its placement.
                 spec = Policy(EVERYWHERE).spec_for("Namespace", name, name)
                 self._imply(self._wrap(namespace) | {"spec": spec})
                 continue
@@ -212,7 +212,7 @@ class BundleBuilder:
         return namespace in (*_IN_EVERY_CLUSTER, self._registry.system_namespace)
 
     def _leave_out_shared_namespaces(self) -> None:
-        """Whatever placement we printed, even none, would replace the one that others rely on."""
+        """Printing any placement, even none, would replace the one that other applications use."""
         namespaces = [e for e in self._items.values() if e.body["kind"] == "FederatedNamespace"]
         if {group_kind(source.body) for source in self._sources.values()} == {"Namespace"}:
             return  # Namespaces are all that was asked for.

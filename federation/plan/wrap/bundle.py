@@ -26,14 +26,12 @@ _STAGE_OF = {kind: stage for stage, line in enumerate(_STAGES) for kind in line.
 
 @dataclass(frozen=True)
 class BundleItem:
-    """One object for the host."""
-
     body: Json
     where: str = ""
     implied: bool = False
-    """It is here only because others need it, so one that exists is good enough."""
+    """It was added as a dependency, so an existing object is left as it is."""
     wrapped: bool = False
-    """We made it from an ordinary object."""
+    """It was made from a plain object."""
 
     @property
     def unplaced(self) -> bool:

@@ -1,4 +1,4 @@
-"""What objects say about each other, and about how they are to be installed."""
+"""Interprets hooks, keep annotations and references between the objects of a chart."""
 
 import re
 from collections.abc import Iterable
@@ -38,7 +38,7 @@ def is_non_install_hook(body: Json) -> bool:
 
 
 def lifecycle_annotations(body: Json) -> dict[str, str]:
-    """Annotations for the federated resource that carry on what the object asks of its tool."""
+    """Translates an object's keep and hook annotations into ones for its federated resource."""
     found = _keep_marks(body)
     if hooks_of(body) and group_kind(body) in ("Job.batch", "Pod"):
         found[markers.RECREATE] = "true"

@@ -1,4 +1,4 @@
-"""Where a new object goes when the user gives no placement. No I/O."""
+"""Chooses the placement of a new object when the user gives none."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,7 +12,7 @@ from federation.plan.wrap.portable import display_name, map_at
 
 
 def placed(bodies: Iterable[Json]) -> list[Json]:
-    """Those to inherit from. A FederatedNamespace is only a bound on its contents."""
+    """The resources to inherit a placement from. A FederatedNamespace only limits others."""
     return [
         body
         for body in bodies
@@ -23,7 +23,7 @@ def placed(bodies: Iterable[Json]) -> list[Json]:
 
 
 def inheriting(new: Iterable[BundleItem]) -> list[BundleItem]:
-    """A FederatedNamespace by itself inherits nothing: a narrow one could remove copies."""
+    """A FederatedNamespace alone inherits nothing: a narrow placement could remove copies."""
     return [item for item in new if item.body["kind"] != "FederatedNamespace"]
 
 
@@ -49,7 +49,7 @@ def inherit(new: Sequence[BundleItem], neighbours: Sequence[Json]) -> list[str]:
 
 
 def place_without_a_host(bundle: Bundle) -> None:
-    """The stored placement is unknown, and a Secret that went too far cannot be called back."""
+    """Refuses to default a Secret to all members: a leaked Secret cannot be taken back."""
     new = [item for item in bundle.items if item.unplaced]
     neighbours = placed(item.body for item in bundle.items)
     for item in () if neighbours else new:
@@ -59,7 +59,7 @@ def place_without_a_host(bundle: Bundle) -> None:
 
 
 def _normalized_placement(body: Json) -> object:
-    """The order of names makes no difference, and a list of them beats a selector."""
+    """Ignores the order of names, and the selector if there is a list of names."""
     placement = body["spec"]["placement"]
     if isinstance(clusters := placement.get("clusters"), list):
         return {str(map_at(cluster).get("name")) for cluster in clusters}

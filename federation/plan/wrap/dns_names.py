@@ -1,4 +1,4 @@
-"""What Kubernetes takes as the name of an object."""
+"""Checks object names, which must be DNS subdomains."""
 
 import re
 
@@ -19,5 +19,5 @@ def check_name(text: str, what: str) -> None:
 
 
 def as_name(text: str) -> str:
-    """With a dash for whatever a name cannot hold."""
+    """Makes a valid name by replacing invalid characters with dashes."""
     return text if is_name(text) else "-".join(re.findall(_LABEL, text.lower()))

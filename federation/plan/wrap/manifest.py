@@ -1,5 +1,3 @@
-"""An object from the input, and where it was read."""
-
 from dataclasses import dataclass
 
 from federation.errors import UserError

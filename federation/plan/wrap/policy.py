@@ -1,4 +1,4 @@
-"""One placement and one set of overrides for a whole lot of objects."""
+"""The placement, overrides and annotations that a set of objects share."""
 
 import re
 from fnmatch import fnmatchcase
@@ -24,7 +24,7 @@ _TERM = re.compile(
 
 
 class RuleTarget(Wire):
-    """Each is a pattern, in which * stands for anything."""
+    """Each field is a pattern, in which * matches anything."""
 
     kind: str = "*"
     name: str = "*"
@@ -37,14 +37,14 @@ class RuleTarget(Wire):
 
 class OverrideRule(Override):
     target: RuleTarget | None = None
-    """Without one, the override is for every object but Namespaces."""
+    """Without a target, the override applies to every object except Namespaces."""
 
     def matches(self, kind: str, namespace: str, name: str) -> bool:
         return self.target.matches(kind, namespace, name) if self.target else kind != "Namespace"
 
 
 class Policy(Wire):
-    """What is unset stays as the host has it. Null, false and an empty list drop that."""
+    """An unset field keeps its stored value. Null, false or an empty list removes it."""
 
     placement: Placement | None = None
     overrides: list[OverrideRule] | UnsetType | None = UNSET

@@ -1,4 +1,4 @@
-"""Which objects, and which of their fields, belong to one cluster."""
+"""Decides which objects and fields are specific to one cluster, and so must not be copied."""
 
 import copy
 from typing import Any
@@ -69,7 +69,7 @@ def map_at(value: Any, *path: str) -> Json:
 
 
 def is_exported(body: Json) -> bool:
-    """Whether a cluster has filled it in. In what a person wrote, every field is a choice."""
+    """Whether it was read from a cluster. If a person wrote it, every field is intended."""
     metadata = body["metadata"]
     return any(metadata.get(name) for name in ("uid", "resourceVersion", "creationTimestamp"))
 

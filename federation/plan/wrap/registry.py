@@ -1,4 +1,4 @@
-"""Which federated type stands for a kind, with or without a cluster to ask."""
+"""Maps kinds to their federated types, with or without a host."""
 
 from collections.abc import Iterable
 
@@ -61,7 +61,7 @@ def defined_by(crd: Manifest) -> ResourceType:
 
 
 def group_kind_of(type_: ResourceType) -> str:
-    """What `type_of` gives for its objects."""
+    """The `group_kind` of this type's objects."""
     return f"{type_.kind}.{type_.group}".removesuffix(".")
 
 
@@ -75,10 +75,10 @@ class TypeRegistry:
         enabled: Iterable[TypeConfig] | None = None,
         served: Iterable[ResourceType] = (),
     ) -> None:
-        """With no host to ask, the enabled types are those of a fresh install."""
+        """If `enabled` is None, the enabled types are those of a fresh install."""
         self.system_namespace = system_namespace
         self.added: list[TypeConfig] = []
-        """Those that were asked for, but are not enabled."""
+        """The configs of the types that the input needs, but that are not enabled."""
         self._known = {group_kind_of(type_): type_ for type_ in (*BUILT_IN, *served)}
         self._configs: dict[str, TypeConfig] = {}
         defaults = (type_config_for(target, system_namespace) for target in DEFAULT_TYPES)
@@ -109,7 +109,7 @@ class TypeRegistry:
         return bool(group_kind(body) in self._configs or self.type_of(body))
 
     def type_of(self, body: Json) -> ResourceType | None:
-        """Where the host would store it."""
+        """The type under which the host would store this object."""
         config = self._config_of(group_kind(body))
         known = config.federated if config else self._known.get(group_kind(body))
         return known and known.at(str(body["apiVersion"]).rpartition("/")[2])
@@ -134,7 +134,7 @@ class TypeRegistry:
         return self._configs[group_kind_of(target)]
 
     def config_for_object(self, body: Json) -> TypeConfig:
-        """For a kind that nobody has described, a guess that is good only for naming it."""
+        """For an unknown kind, returns a guess that is good only for naming its federated kind."""
         if config := self._configs.get(group_kind(body)):
             return config
         if target := self.type_of(body):
@@ -142,7 +142,7 @@ class TypeRegistry:
         return self._new_config(ResourceType(group_of(body), "", "", body["kind"]))
 
     def _new_config(self, target: ResourceType) -> TypeConfig:
-        """Knative's Service cannot be a FederatedService too, so it gets a group of its own."""
+        """A type whose federated name is taken, such as Knative's Service, gets its own group."""
         config = type_config_for(target, self.system_namespace)
         wanted = config.federated
         taken = [other.federated for other in self._configs.values()]

@@ -1,4 +1,4 @@
-"""What an input leaves out of a federated resource stays as stored, and a null drops it. No I/O."""
+"""Updates a stored federated resource: omitted fields keep their value, and null removes one."""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,11 @@ _SPEC, _ANNOTATIONS, _LABELS = ("spec",), ("metadata", "annotations"), ("metadat
 @dataclass(frozen=True)
 class StoredUpdate:
     body: Json
-    """To apply. It repeats only the stored fields that an apply would otherwise remove."""
+    """The body to apply. It repeats only the stored fields that an apply would remove."""
     result: Json
     """What the host is to store."""
     shared: bool
-    """Another tool owns fields that are to go, so an apply cannot give that result."""
+    """Another field manager owns fields that must be removed, which an apply cannot do."""
 
 
 def update(given: Json, live: Json, applied: Json) -> StoredUpdate:

@@ -1,4 +1,4 @@
-"""One object, as the host is to store it. No I/O."""
+"""Converts one object to the form that the host stores."""
 
 from collections.abc import Collection
 
