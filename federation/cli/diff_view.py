@@ -26,7 +26,7 @@ _LINES = {"+": "green", "-": "red", "@": "dim"}
 
 def show(result: DiffResult, full: bool) -> None:
     on_host = [step for step in result.steps if step.changes]
-    in_members = result.members.changes
+    in_members = result.members.values
     for step in on_host:
         # Skip the host's diff if the members' diffs show the same change.
         covered = step.item.implied or step.type.name in result.federated_types

@@ -1,4 +1,4 @@
-"""Lets commands share a group of flags, declared once as a NamedTuple."""
+"""Lets commands be async, and share groups of flags that are declared once as NamedTuples."""
 
 import inspect
 from collections.abc import Callable
@@ -25,7 +25,11 @@ def expand(command: Callable[..., Any]) -> Callable[..., Any]:
     def expanded(**values: Any) -> Any:
         for name, group in groups.items():
             values[name] = group(*map(values.pop, group._fields))
-        return command(**values)
+        if not inspect.iscoroutinefunction(command):
+            return command(**values)
+        from federation.admin.host.connection import run_command
+
+        return run_command(command(**values))
 
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
     vars(expanded)["__signature__"] = signature.replace(parameters=flat)

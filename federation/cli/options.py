@@ -1,6 +1,7 @@
 """Options that many commands share."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
@@ -51,10 +52,20 @@ class HostFlags(NamedTuple):
         ),
     ] = SYSTEM_NAMESPACE
 
-    def run(self, command: Callable[["Host"], Awaitable[T]]) -> T:
-        from federation.admin.host.connection import on_host
+    def connect(self) -> AbstractAsyncContextManager["Host"]:
+        from federation.admin.host.connection import connect_host
 
-        return on_host(self.kubeconfig, self.context, self.system_namespace, command)
+        return connect_host(*self)
+
+    def run(self, step: Callable[["Host"], Awaitable[T]]) -> T:
+        """For a command that is not async, because it prompts or reads stdin between its steps."""
+        from federation.admin.host.connection import run_command
+
+        async def connected() -> T:
+            async with self.connect() as host:
+                return await step(host)
+
+        return run_command(connected())
 
 
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]

@@ -49,12 +49,12 @@ async def _find_recreations(
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")
 
     try:
-        found = await diff_members(host, plan, allowed_plugins, writes_only=True)
+        found = await diff_members(host, plan, allowed_plugins, [], writes_only=True)
     except UserError as error:
         return unchecked("the members", error)
-    for member, error_there in found.unknown.items():
+    for member, error_there in found.errors.items():
         unchecked(member, error_there)
-    for member, changes in found.changes.items():
+    for member, changes in found.values.items():
         for change in changes:
             if change.action == Action.RECREATE:
                 risks.changes[member].append(replace(change, lines=()))

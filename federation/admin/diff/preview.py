@@ -91,11 +91,7 @@ async def preview(
 
 class _DryRun:
     def __init__(
-        self,
-        host: Host,
-        member: MemberClient,
-        plan: DiffPlan,
-        discovery: Discovery,
+        self, host: Host, member: MemberClient, plan: DiffPlan, discovery: Discovery
     ) -> None:
         self.removals: dict[Change, Removal] = {}
         self.coming: set[str] = set()

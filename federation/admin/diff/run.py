@@ -12,9 +12,8 @@ from federation.admin.diff.preview import MemberDiffItem, preview, read_schema
 from federation.admin.diff.risks import Risks, find_risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
 from federation.admin.host.connection import Host
-from federation.admin.members.clients import MemberClient, connect, query_members
+from federation.admin.members.clients import MemberClient, MemberResults, connect, query_members
 from federation.api.cluster import CLUSTERS
-from federation.errors import UserError
 from federation.kube.tasks import FreshRead
 from federation.objects import ResourceType
 from federation.plan.decision import UNTOUCHED
@@ -25,21 +24,11 @@ from federation.plan.wrap.portable import map_at
 
 
 @dataclass
-class MemberDiffs:
-    changes: dict[str, list[Change]]
-    """By member."""
-    unknown: dict[str, UserError]
-    """The members that could not be asked."""
-    problems: list[str]
-    """Why a resource would go nowhere, and what the diff could not determine."""
-
-
-@dataclass
 class DiffResult:
     steps: list[ApplyStep]
     """The changes on the host."""
     federated_types: set[str]
-    members: MemberDiffs
+    members: MemberResults[list[Change]]
     risks: Risks
 
 
@@ -48,17 +37,21 @@ async def run_diff(host: Host, bundle: Bundle, allowed_plugins: Collection[str])
     steps = await BundleApplier(host, bundle.registry, overwrite=True).check(bundle.items)
     steps = [_with_labels_as_written(step, problems) for step in steps]
     plan = await load_plan(host, steps, bundle.registry)
-    members = await diff_members(host, plan, allowed_plugins)
+    members = await diff_members(host, plan, allowed_plugins, problems)
     risks = find_risks(steps, plan)
-    risks.warnings += problems + members.problems
+    risks.warnings += problems
     types = {config.federated.name for config in bundle.registry.configs}
     return DiffResult(steps, types, members, risks)
 
 
 async def diff_members(
-    host: Host, plan: DiffPlan, allowed_plugins: Collection[str], writes_only: bool = False
-) -> MemberDiffs:
-    problems: list[str] = []
+    host: Host,
+    plan: DiffPlan,
+    allowed_plugins: Collection[str],
+    problems: list[str],
+    writes_only: bool = False,
+) -> MemberResults[list[Change]]:
+    """Adds to `problems` why a resource would go nowhere, and what could not be determined."""
     plan = replace(plan, federation=await host.identity(plan.after.settings))
     cache = FreshRead(partial(load_cache, host))
     async with connect(host, allowed_plugins=allowed_plugins) as members:
@@ -74,7 +67,7 @@ async def diff_members(
     for name in sorted(member_items.keys() - {member.name for member in members}):
         count = sum(name in member_item.decision.intents for member_item in member_items[name])
         problems.append(f"{name} is not joined yet; {count} resources would go there")
-    return MemberDiffs(answers.values, answers.errors, problems)
+    return answers
 
 
 def _with_labels_as_written(step: ApplyStep, problems: list[str]) -> ApplyStep:

@@ -1,9 +1,10 @@
 """A command's connection to the host cluster."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import uvloop
 
@@ -73,22 +74,19 @@ class Host:
         await self.client.patch(type_, obj.key, patch, params=params, accept=METADATA)
 
 
-def on_host(
-    path: Path | None,
-    context: str | None,
-    system_namespace: str,
-    command: Callable[[Host], Awaitable[T]],
-    agent: str = "federation",
-) -> T:
-    """Connects and runs `command`. An unhandled API error becomes a one-line UserError."""
+@asynccontextmanager
+async def connect_host(
+    path: Path | None, context: str | None, system_namespace: str
+) -> AsyncIterator[Host]:
+    opened = kubeconfig.load(path, context)
+    async with Client(opened.access) as client:
+        yield Host(client, opened, system_namespace)
 
-    async def connected() -> T:
-        opened = kubeconfig.load(path, context)
-        async with Client(opened.access, agent) as client:
-            return await command(Host(client, opened, system_namespace))
 
+def run_command(command: Coroutine[Any, Any, T]) -> T:
+    """Runs the event loop. An unhandled API error becomes a one-line UserError."""
     try:
-        return uvloop.run(connected())
+        return uvloop.run(command)
     except (UserError, ExceptionGroup) as failure:
         error: Exception = failure
         while isinstance(error, ExceptionGroup):

@@ -12,8 +12,12 @@ from federation.admin.host.cache import HostCache, not_ready_reason
 from federation.admin.host.connection import Host
 from federation.admin.host.resource_cache import TypedResource
 from federation.admin.removals.holds import HeldCopy, held_in
-from federation.admin.removals.signals import cancelled_on_termination
-from federation.admin.removals.waiting import NOT_REMOVED, Waiter, describe
+from federation.admin.removals.waiting import (
+    NOT_REMOVED,
+    Waiter,
+    cancelled_on_termination,
+    describe,
+)
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import MemberStatus, State

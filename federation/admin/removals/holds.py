@@ -8,8 +8,12 @@ from federation.admin.host.connection import Host
 from federation.admin.host.parallel import in_parallel
 from federation.admin.host.resource_cache import TypedResource
 from federation.admin.host.selection import select
-from federation.admin.removals.signals import cancelled_on_termination
-from federation.admin.removals.waiting import NOT_REMOVED, Waiter, describe
+from federation.admin.removals.waiting import (
+    NOT_REMOVED,
+    Waiter,
+    cancelled_on_termination,
+    describe,
+)
 from federation.api import markers
 from federation.api.federated import Cause, MemberStatus, RemovalHold, State
 from federation.errors import UserError

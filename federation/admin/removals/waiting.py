@@ -1,7 +1,10 @@
 """The loop in which `approve`, `keep` and `drain` wait for copies to go."""
 
+import asyncio
+import signal
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,6 +13,7 @@ from federation.api.federated import MemberStatus
 
 T = TypeVar("T")
 
+_SIGNALS = signal.SIGTERM, signal.SIGHUP
 NOT_REMOVED = "it is no longer to be removed"
 
 
@@ -42,3 +46,24 @@ class Waiter:
 def describe(entry: MemberStatus) -> str:
     words = ": ".join(filter(None, [entry.status, entry.message]))
     return words or "the controller has not got to it"
+
+
+@contextmanager
+def cancelled_on_termination() -> Iterator[None]:
+    """SIGTERM or SIGHUP cancels the task, as Ctrl-C does, and ends the program after cleanup."""
+    loop, task, received = asyncio.get_running_loop(), asyncio.current_task(), []
+    assert task
+
+    def cancel(number: int) -> None:
+        received.append(number)
+        task.cancel()
+
+    for number in _SIGNALS:
+        loop.add_signal_handler(number, cancel, number)
+    try:
+        yield
+    finally:
+        for number in _SIGNALS:
+            loop.remove_signal_handler(number)
+        if received:
+            signal.raise_signal(received[0])

@@ -20,7 +20,6 @@ def approve(
     federation approve paris
     federation approve -n shop
     """
-    from federation.admin.host.connection import Host
     from federation.admin.removals import approve as approval
     from federation.admin.removals import holds
     from federation.cli import output, removals
@@ -28,14 +27,11 @@ def approve(
     removals.require_scope(name, namespace)
     limit = seconds(timeout)
     scope = removals.scope(name, namespace)
-
-    async def review(host: Host) -> list[holds.HeldCopy]:
-        if name and not namespace:
-            return await approval.review(host, name, limit)
-        return await holds.find(host, namespace, name, timeout=limit)
-
     with output.progress(f"Finding what is held in {scope}"):
-        held = host_flags.run(review)
+        if namespace:
+            held = host_flags.run(lambda host: holds.find(host, namespace, name, timeout=limit))
+        else:
+            held = host_flags.run(lambda host: approval.review(host, scope, limit))
     if not held:
         return output.say(f"No removal is held in {scope}.")
     removals.show_held(held, "delete")

@@ -44,10 +44,10 @@ def diff(
         diff_view.show(result, full)
         diff_view.show_remarks(result.risks)
         members = result.members
-        for member, error in members.unknown.items():
+        for member, error in members.errors.items():
             output.error(f"{member} could not be asked: {error}")
-        actions = {change.action for changes in members.changes.values() for change in changes}
-        if members.unknown or Action.FAIL in actions:
+        actions = {change.action for changes in members.values.values() for change in changes}
+        if members.errors or Action.FAIL in actions:
             return _FAILED
         return _DIFFERS if actions or any(step.changes for step in result.steps) else 0
 

@@ -106,6 +106,4 @@ def disable(
     from federation.cli.changes import reported
 
     with reported("Disabling", dry_run) as changes:
-        host_flags.run(
-            lambda host: disable(host, name, changes, delete_crd, federated_group),
-        )
+        host_flags.run(lambda host: disable(host, name, changes, delete_crd, federated_group))

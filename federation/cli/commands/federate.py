@@ -1,5 +1,4 @@
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -11,9 +10,7 @@ if TYPE_CHECKING:
     from federation.plan.wrap.bundle import Bundle
 
 
-class Format(StrEnum):
-    YAML = "yaml"
-    JSON = "json"
+Format = Literal["yaml", "json"]
 
 
 def federate(
@@ -146,7 +143,7 @@ def _print(build_bundle: "Bundle", output_format: Format | None) -> None:
     for notice in build_bundle.notices:
         output.note(notice)
     bodies = [without_nulls(item.body) for item in build_bundle.items]
-    if output_format == Format.JSON:
+    if output_format == "json":
         output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:
         output.data(to_yaml(bodies))

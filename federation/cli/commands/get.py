@@ -12,7 +12,7 @@ from federation.cli.options import (
 from federation.errors import UserError
 
 
-def get(
+async def get(
     host_flags: HostFlags,
     kind: Annotated[
         str, typer.Argument(help="A kind, plural, short name or plural.group.", show_default=False)
@@ -23,8 +23,7 @@ def get(
     selector: LabelSelector = "",
     field_selector: Annotated[str, typer.Option(help="Field selector, as for kubectl.")] = "",
     cluster: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME[,...]", help="Only these members. Repeatable."),
+        list[str] | None, typer.Option(metavar="NAME[,...]", help="Only these members. Repeatable.")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to show changes.")] = False,
     events: Annotated[
@@ -45,7 +44,6 @@ def get(
     federation get pods -n shop --cluster paris,oslo --watch
     federation get configmap/settings -o yaml
     """
-    from federation.admin.host.connection import Host
     from federation.admin.members.clients import connect
     from federation.admin.members.get import GetOptions, TableClient, get_objects
     from federation.cli import output
@@ -58,16 +56,13 @@ def get(
         raise UserError("--output-watch-events needs a watch; add --watch")
     names = [each for listed in cluster or [] for each in listed.split(",")]
     printer = Printer(style or "", all_namespaces, watch, events)
-
-    async def command(host: Host) -> str:
+    async with host_flags.connect() as host:
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
         options = GetOptions(kind, name, within, selector, field_selector, whole)
         async with connect(host, names, plugins or (), Client if whole else TableClient) as members:
             namespaced = await get_objects(members, options, printer, watch)
-        return f" in namespace {within}" if within and namespaced else ""
-
-    where = host_flags.run(command)
+    where = f" in namespace {within}" if within and namespaced else ""
     if name and not (printer.count or printer.failed):
         raise UserError(f"{kind} {name!r} not found{where} in any member")
     printer.finish()

@@ -169,7 +169,7 @@ def join(
     host_flags.run(command)
 
 
-def unjoin(
+async def unjoin(
     host_flags: HostFlags,
     name: Name,
     cluster_context: ClusterContext = None,
@@ -187,16 +187,12 @@ def unjoin(
     federation unjoin paris --cluster-context prod-paris --dry-run
     federation unjoin paris --force
     """
-    from federation.admin.host.connection import Host
     from federation.admin.members.unjoin import Unjoin
     from federation.cli import output
 
-    async def command(host: Host) -> Unjoin:
-        unjoining = Unjoin(host, _reporter(dry_run), dry_run, force)
-        await unjoining.run(name, host_name, host_flags.kubeconfig, cluster_context)
-        return unjoining
-
-    done = host_flags.run(command)
+    async with host_flags.connect() as host:
+        done = Unjoin(host, _reporter(dry_run), dry_run, force)
+        await done.run(name, host_name, host_flags.kubeconfig, cluster_context)
     output.say(f"{name} would be unjoined." if dry_run else f"Unjoined {name}.")
     if done.copies:
         output.say()

@@ -22,22 +22,20 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="orphaning-deletion")
 
 
-def _command(setting: bool | None) -> Callable[..., None]:
-    def command(
+def _command(setting: bool | None) -> Callable[..., object]:
+    async def command(
         host_flags: HostFlags,
         type_: Annotated[str, typer.Argument(metavar="TYPE", help="Such as fdeploy or deploy.")],
         name: Annotated[str | None, typer.Argument(metavar="NAME", help="The resource.")] = None,
         namespace: Namespace = None,
         dry_run: DryRun = False,
     ) -> None:
-        from federation.admin.host.connection import Host
         from federation.admin.host.selection import locate
         from federation.cli import output
         from federation.plan.removal import orphans
 
         wanted = type_and_name(type_, name)
-
-        async def run(host: Host) -> None:
+        async with host_flags.connect() as host:
             federated, resource = await locate(host, *wanted, namespace)
             if setting is None:
                 output.say("Enabled" if orphans(resource) else "Disabled")
@@ -46,7 +44,5 @@ def _command(setting: bool | None) -> Callable[..., None]:
             effect = "keep running when it is deleted" if setting else "are deleted with it"
             suffix = output.dry_run_suffix(dry_run)
             output.say(f"The copies of {federated.kind}/{resource.metadata.name} {effect}{suffix}.")
-
-        host_flags.run(run)
 
     return command

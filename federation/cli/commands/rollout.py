@@ -3,6 +3,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from federation.api.durations import seconds
 from federation.cli.options import DryRun, HostFlags, Namespace, type_and_name
 from federation.errors import UserError
 
@@ -37,7 +38,7 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="rollout")
 
 
-def status(
+async def status(
     host_flags: HostFlags,
     named: NamedResource,
     watch: Annotated[
@@ -52,14 +53,11 @@ def status(
     """
     import asyncio
 
-    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
-    from federation.api.durations import seconds
     from federation.cli import output
 
     wanted, limit = named.parse(), seconds(timeout)
-
-    async def run(host: Host) -> None:
+    async with host_flags.connect() as host:
         cache, said = await rollout.cache_for(host, *wanted), ""
         try:
             async with asyncio.timeout(limit or None), cache.watching():
@@ -73,10 +71,8 @@ def status(
         except TimeoutError:
             raise UserError(f"timed out after {timeout}; see `federation status`") from None
 
-    host_flags.run(run)
 
-
-def history(
+async def history(
     host_flags: HostFlags,
     named: NamedResource,
     revision: Annotated[int, typer.Option(min=0, help="Print this revision's content.")] = 0,
@@ -86,14 +82,12 @@ def history(
     Example:
       federation rollout history fdeploy/web -n shop --revision 3
     """
-    from federation.admin.host.connection import Host
     from federation.admin.manifests import to_yaml
     from federation.admin.resources import rollout
     from federation.cli import output
 
     wanted = named.parse()
-
-    async def run(host: Host) -> None:
+    async with host_flags.connect() as host:
         typed = await rollout.load(host, *wanted)
         if revision:
             output.data(to_yaml([await rollout.content(host, typed, revision)]))
@@ -101,10 +95,8 @@ def history(
             headers = "REVISION", "GENERATION", "CREATED", "RESULT", "CLUSTERS"
             output.table(headers, rollout.history(typed.resource))
 
-    host_flags.run(run)
 
-
-def undo(
+async def undo(
     host_flags: HostFlags,
     named: NamedResource,
     to_revision: Annotated[int, typer.Option(min=0, help="Default: the last good one.")] = 0,
@@ -115,21 +107,17 @@ def undo(
     Example:
       federation rollout undo fdeploy/web -n shop --to-revision 3
     """
-    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
     from federation.cli import output
 
     wanted = named.parse()
-
-    async def run(host: Host) -> None:
+    async with host_flags.connect() as host:
         typed = await rollout.load(host, *wanted)
         number = await rollout.undo(host, typed, to_revision, dry_run)
         output.say(f"{typed.name} rolled back to revision {number}", output.dry_run_suffix(dry_run))
 
-    host_flags.run(run)
 
-
-def promote(
+async def promote(
     host_flags: HostFlags,
     named: NamedResource,
     wave: Annotated[str, typer.Option(help="Default: the one that holds the rollout up.")] = "",
@@ -141,25 +129,21 @@ def promote(
     Example:
       federation rollout promote fdeploy/web -n shop --wave canary --revision 4
     """
-    from federation.admin.host.connection import Host
     from federation.admin.resources import rollout
     from federation.cli import output
     from federation.plan.truncate import some_of
 
     wanted = named.parse()
-
-    async def run(host: Host) -> None:
+    async with host_flags.connect() as host:
         typed = await rollout.load(host, *wanted)
         number, skipped = await rollout.promote(host, typed, revision, wave, dry_run)
         members = some_of(sorted(skipped.members)) or "no member"
         text = f"{typed.name} revision {number} skips {skipped.name} ({members})"
         output.say(text, output.dry_run_suffix(dry_run))
 
-    host_flags.run(run)
 
-
-def _switch(verb: str) -> Callable[..., None]:
-    def command(
+def _switch(verb: str) -> Callable[..., object]:
+    async def command(
         host_flags: HostFlags,
         type_: Annotated[str | None, typer.Argument(metavar="TYPE/NAME")] = None,
         name: Name = None,
@@ -167,28 +151,25 @@ def _switch(verb: str) -> Callable[..., None]:
         namespace: Namespace = None,
         dry_run: DryRun = False,
     ) -> None:
-        from federation.admin.host.connection import Host
         from federation.admin.host.selection import locate
         from federation.admin.resources import pause
         from federation.cli import output
 
         if everything == bool(type_) or (everything and namespace):
             raise UserError("name one thing, such as fdeploy/web or namespace/shop, or give --all")
-
-        async def run(host: Host) -> tuple[str, bool]:
+        async with host_flags.connect() as host:
             if not type_:
-                return "the federation", await pause.set_federation_paused(
-                    host, verb == "pause", dry_run
-                )
-            kind, wanted = type_and_name(type_, name)
-            if kind.lower() in _MEMBER_TYPES:
-                resource_type, obj = await pause.read_member(host, wanted)
+                what = "the federation"
+                changed = await pause.set_federation_paused(host, verb == "pause", dry_run)
             else:
-                resource_type, obj = await locate(host, kind, wanted, namespace)
-            act = pause.pause if verb == "pause" else pause.resume
-            return f"{resource_type.kind}/{wanted}", await act(host, resource_type, obj, dry_run)
-
-        what, changed = host_flags.run(run)
+                kind, name = type_and_name(type_, name)
+                if kind.lower() in _MEMBER_TYPES:
+                    resource_type, obj = await pause.read_member(host, name)
+                else:
+                    resource_type, obj = await locate(host, kind, name, namespace)
+                act = pause.pause if verb == "pause" else pause.resume
+                what = f"{resource_type.kind}/{name}"
+                changed = await act(host, resource_type, obj, dry_run)
         if not changed:
             raise UserError(f"{what} is {'already' if verb == 'pause' else 'not'} paused")
         output.say(f"{what} {verb}d{output.dry_run_suffix(dry_run)}")

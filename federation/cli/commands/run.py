@@ -1,7 +1,6 @@
 import os
 from dataclasses import replace
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -27,11 +26,7 @@ _IGNORED_OPTIONS = (
 )
 
 
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
+LogLevel = Literal["debug", "info", "warning", "error"]
 
 
 class _WithGoFlags(TyperCommand):
@@ -71,8 +66,7 @@ def run(
         ),
     ] = None,
     metrics_addr: Annotated[
-        str,
-        Option(metavar="HOST:PORT", help="Serves /metrics. :PORT is all interfaces, 0 is off."),
+        str, Option(metavar="HOST:PORT", help="Serves /metrics. :PORT is all interfaces, 0 is off.")
     ] = "127.0.0.1:9090",
     healthz_addr: Annotated[
         str, Option(metavar="HOST:PORT", help="Serves /healthz and /readyz, likewise.")
@@ -81,7 +75,7 @@ def run(
         bool, Option("--no-leader-elect", help="Take no Lease. Safe only for a single replica.")
     ] = False,
     allowed_plugins: AllowedPlugins = None,
-    log_level: Annotated[LogLevel, Option(help="The least severe level to log.")] = LogLevel.INFO,
+    log_level: Annotated[LogLevel, Option(help="The least severe level to log.")] = "info",
     verbosity: Annotated[
         int,
         Option("-v", "--v", help="4 or more means --log-level debug.", rich_help_panel=_KUBEFED),
@@ -111,18 +105,19 @@ def run(
         typer.echo(f"federation-controller {__version__}")
         return
 
-    from federation.admin.host.connection import Host, on_host
+    from federation.admin.host.connection import run_command
     from federation.api.markers import SYSTEM_NAMESPACE
-    from federation.clusters.registry import AGENT
+    from federation.kube.kubeconfig import load
     from federation.manager.logs import configure_logs
     from federation.manager.replica import Options, Replica
 
-    async def serve(host: Host) -> None:
-        access = host.context.access
+    async def serve() -> None:
+        opened = load(kubeconfig, context)
+        access = opened.access
         if master:
             server = master if "://" in master else f"https://{master}"
             access = replace(access, endpoint=replace(access.endpoint, server=server))
-        usual_namespace = SYSTEM_NAMESPACE if host.context.name else host.context.namespace
+        usual_namespace = SYSTEM_NAMESPACE if opened.name else opened.namespace
         options = Options(
             system_namespace=system_namespace or usual_namespace,
             metrics_addr=metrics_addr,
@@ -135,8 +130,8 @@ def run(
         )
         await Replica(access, options).run()
 
-    configure_logs(LogLevel.DEBUG if verbosity >= _DEBUG_VERBOSITY else log_level)
-    on_host(kubeconfig, context, SYSTEM_NAMESPACE, serve, AGENT)
+    configure_logs("debug" if verbosity >= _DEBUG_VERBOSITY else log_level)
+    run_command(serve())
 
 
 def _default_scope() -> "Scope":

@@ -7,7 +7,7 @@ from federation.cli.options import AllNamespaces, HostFlags, LabelSelector, Name
 _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
 
-def status(
+async def status(
     host_flags: HostFlags,
     words: Resources = None,
     namespace: Namespace = None,
@@ -29,14 +29,13 @@ def status(
     federation status deploy/web -n shop -o json
     """
     from federation.admin.host.cache import HostCache
-    from federation.admin.host.connection import Host
     from federation.admin.host.selection import select
     from federation.cli import output, screen
     from federation.cli.status.as_json import status_json
     from federation.cli.status.details import details
     from federation.cli.status.overview import Layout, overview
 
-    async def command(host: Host) -> None:
+    async with host_flags.connect() as host:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         named = any(selection.name for selection in selections)
         cache = HostCache(host, selections)
@@ -65,5 +64,3 @@ def status(
                 while True:
                     update(view())
                     await cache.changed(_REFRESH_SECONDS)
-
-    host_flags.run(command)

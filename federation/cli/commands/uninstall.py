@@ -1,16 +1,8 @@
-from typing import TYPE_CHECKING
-
 from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
-
-if TYPE_CHECKING:
-    from federation.admin.install.uninstall import UninstallPreview
 
 
 def uninstall(
-    host_flags: HostFlags,
-    yes: Yes = False,
-    plugins: AllowedPlugins = None,
-    dry_run: DryRun = False,
+    host_flags: HostFlags, yes: Yes = False, plugins: AllowedPlugins = None, dry_run: DryRun = False
 ) -> None:
     """Remove the API and all federated resources from the host. Every copy keeps running.
 
@@ -19,12 +11,12 @@ def uninstall(
     kubectl get federated -A -o yaml > backup.yaml && federation uninstall
     """
     from federation.admin.host.connection import Host
-    from federation.admin.install.uninstall import Uninstall
+    from federation.admin.install.uninstall import Uninstall, UninstallPreview
     from federation.cli import output
     from federation.cli.changes import reported
     from federation.cli.removals import confirm
 
-    async def look(host: Host) -> "UninstallPreview":
+    async def look(host: Host) -> UninstallPreview:
         return await (await Uninstall.load(host, changes, plugins or ())).preview()
 
     async def remove(host: Host) -> None:
@@ -35,7 +27,11 @@ def uninstall(
     if not preview.installed:
         output.say(f"Federation is not installed on {preview.host}.")
         return
-    _show(preview)
+    output.say(f"Federated resources to delete from {preview.host}: {preview.resources}")
+    for name, copies in preview.copies.values.items():
+        output.say(f"Copies to release and leave running in {name}: {copies.count}")
+    for name, error in preview.copies.errors.items():
+        output.warn(f"copies in {name} will keep running, but with our label: {error}")
     if not (yes or dry_run):
         confirm("Uninstall?")
     with reported("Uninstalling", dry_run) as changes:
@@ -48,13 +44,3 @@ def uninstall(
         output.say("  the account that `join` made in each member, which these revoke:")
     for command in preview.revocations:
         output.say(f"    {command}")
-
-
-def _show(preview: "UninstallPreview") -> None:
-    from federation.cli import output
-
-    output.say(f"Federated resources to delete from {preview.host}: {preview.resources}")
-    for name, copies in preview.copies.values.items():
-        output.say(f"Copies to release and leave running in {name}: {copies.count}")
-    for name, error in preview.copies.errors.items():
-        output.warn(f"copies in {name} will keep running, but with our label: {error}")

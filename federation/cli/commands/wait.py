@@ -20,7 +20,7 @@ _MOST_RESOURCES = 20
 _MOST_REASONS = 10
 
 
-def wait(
+async def wait(
     host_flags: HostFlags,
     words: Resources = None,
     namespace: Namespace = None,
@@ -39,21 +39,17 @@ def wait(
     federation wait deploy/web configmap/settings -n shop
     federation wait -n shop -l app=shop --ready --timeout 10m
     """
-    from federation.admin.host.connection import Host
     from federation.admin.host.selection import select
     from federation.admin.resources import wait as waiting
     from federation.cli import output
 
     limit = seconds(timeout)
-
-    async def command(host: Host) -> "list[WaitResult]":
+    async with host_flags.connect() as host:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         with output.progress("Waiting") as update:
-            return await waiting.wait(
+            results = await waiting.wait(
                 host, selections, ready, limit, lambda results: update(_progress(results))
             )
-
-    results = host_flags.run(command)
     for each in (each for each in results if each.done):
         name = each.typed.full_name if all_namespaces else each.typed.name
         nowhere = "" if each.typed.status.clusters else ", but it is placed in no member"
