@@ -1,7 +1,5 @@
 """Applies a bundle: shows its risks, asks for consent if needed, and prints each outcome."""
 
-from collections.abc import Collection
-
 from federation.admin.diff.preflight import preflight
 from federation.admin.diff.risks import Risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
@@ -22,18 +20,12 @@ def read_input(inputs: InputFlags, flags: PlacementFlags) -> tuple[list[Manifest
 
 
 async def apply_bundle(
-    host: Host,
-    bundle: Bundle,
-    *,
-    overwrite: bool,
-    dry_run: bool,
-    yes: bool,
-    allowed_plugins: Collection[str] = (),
+    host: Host, bundle: Bundle, *, overwrite: bool, dry_run: bool, yes: bool
 ) -> None:
     applier = BundleApplier(host, bundle.registry, overwrite)
     with output.progress("Checking with the host"):
         steps = await applier.check(bundle.items)
-        risks = await preflight(host, steps, bundle.registry, allowed_plugins)
+        risks = await preflight(host, steps, bundle.registry)
     for notice in bundle.notices:
         output.note(notice)
     diff_view.show_changes(risks.changes)

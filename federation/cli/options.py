@@ -37,6 +37,18 @@ HostContext = Annotated[
 ]
 
 
+AllowedPlugins = Annotated[
+    list[str] | None,
+    Option(
+        "--allow-credential-plugin",
+        metavar="'COMMAND LINE'",
+        help="Let a member's Secret run this plugin, with exactly these arguments. "
+        "A * stands for one name: 'aws eks get-token --cluster-name *'. Repeat for more.",
+        show_default=False,
+    ),
+]
+
+
 class HostFlags(NamedTuple):
     """The flags that choose the host cluster and the control plane on it."""
 
@@ -52,17 +64,17 @@ class HostFlags(NamedTuple):
         ),
     ] = SYSTEM_NAMESPACE
 
-    def connect(self) -> AbstractAsyncContextManager["Host"]:
+    def connect(self, plugins: AllowedPlugins = None) -> AbstractAsyncContextManager["Host"]:
         from federation.admin.host.connection import connect_host
 
-        return connect_host(*self)
+        return connect_host(*self, plugins or ())
 
-    def run(self, step: Callable[["Host"], Awaitable[T]]) -> T:
+    def run(self, step: Callable[["Host"], Awaitable[T]], plugins: AllowedPlugins = None) -> T:
         """For a command that is not async, because it prompts or reads stdin between its steps."""
         from federation.admin.host.connection import run_command
 
         async def connected() -> T:
-            async with self.connect() as host:
+            async with self.connect(plugins) as host:
                 return await step(host)
 
         return run_command(connected())
@@ -105,15 +117,3 @@ def type_and_name(first: str, second: str | None) -> tuple[str, str]:
     if len(words) != 2 or not all(words):
         raise UserError("name one object, as TYPE NAME or TYPE/NAME")
     return words[0], words[1]
-
-
-AllowedPlugins = Annotated[
-    list[str] | None,
-    Option(
-        "--allow-credential-plugin",
-        metavar="'COMMAND LINE'",
-        help="Let a member's Secret run this plugin, with exactly these arguments. "
-        "A * stands for one name: 'aws eks get-token --cluster-name *'. Repeat for more.",
-        show_default=False,
-    ),
-]

@@ -1,6 +1,6 @@
 """Finds the risks of a bundle before it is written. Members are asked only about recreations."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from federation.admin.diff.changes import Action
@@ -17,9 +17,7 @@ from federation.plan.truncate import some_of
 from federation.plan.wrap.registry import TypeRegistry
 
 
-async def preflight(
-    host: Host, steps: Sequence[ApplyStep], registry: TypeRegistry, allowed_plugins: Collection[str]
-) -> Risks:
+async def preflight(host: Host, steps: Sequence[ApplyStep], registry: TypeRegistry) -> Risks:
     try:
         plan = await load_plan(host, steps, registry)
     except ApiError as error:
@@ -37,19 +35,17 @@ async def preflight(
         return bool(marked and item.live and (relabelled or identity in edited))
 
     if items := list(filter(may_be_recreated, plan.items)):
-        await _find_recreations(host, replace(plan, items=items), allowed_plugins, risks)
+        await _find_recreations(host, replace(plan, items=items), risks)
     return risks
 
 
-async def _find_recreations(
-    host: Host, plan: DiffPlan, allowed_plugins: Collection[str], risks: Risks
-) -> None:
+async def _find_recreations(host: Host, plan: DiffPlan, risks: Risks) -> None:
     def unchecked(where: str, cause: object) -> None:
         names = some_of([_name(item) for item in plan.items])
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")
 
     try:
-        found = await diff_members(host, plan, allowed_plugins, [], writes_only=True)
+        found = await diff_members(host, plan, [], writes_only=True)
     except UserError as error:
         return unchecked("the members", error)
     for member, error_there in found.errors.items():

@@ -1,6 +1,5 @@
 """Runs a diff: dry runs on the host, the controller's decisions, and dry runs in the members."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -32,12 +31,12 @@ class DiffResult:
     risks: Risks
 
 
-async def run_diff(host: Host, bundle: Bundle, allowed_plugins: Collection[str]) -> DiffResult:
+async def run_diff(host: Host, bundle: Bundle) -> DiffResult:
     problems: list[str] = []
     steps = await BundleApplier(host, bundle.registry, overwrite=True).check(bundle.items)
     steps = [_with_labels_as_written(step, problems) for step in steps]
     plan = await load_plan(host, steps, bundle.registry)
-    members = await diff_members(host, plan, allowed_plugins, problems)
+    members = await diff_members(host, plan, problems)
     risks = find_risks(steps, plan)
     risks.warnings += problems
     types = {config.federated.name for config in bundle.registry.configs}
@@ -45,16 +44,12 @@ async def run_diff(host: Host, bundle: Bundle, allowed_plugins: Collection[str])
 
 
 async def diff_members(
-    host: Host,
-    plan: DiffPlan,
-    allowed_plugins: Collection[str],
-    problems: list[str],
-    writes_only: bool = False,
+    host: Host, plan: DiffPlan, problems: list[str], writes_only: bool = False
 ) -> MemberResults[list[Change]]:
     """Adds to `problems` why a resource would go nowhere, and what could not be determined."""
     plan = replace(plan, federation=await host.identity(plan.after.settings))
     cache = FreshRead(partial(load_cache, host))
-    async with connect(host, allowed_plugins=allowed_plugins) as members:
+    async with connect(host) as members:
         schemas = await _schemas(members, plan.schemas_needed())
         member_items = {
             name: [o for o in its if name in o.decision.intents or not writes_only]

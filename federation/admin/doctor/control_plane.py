@@ -1,6 +1,6 @@
 """Checks the control plane, and runs the other checks."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
@@ -22,7 +22,7 @@ from federation.kube.errors import KubeError
 from federation.plan.truncate import some_of
 
 
-async def run_checks(host: Host, plugins: Collection[str]) -> list[CheckResult]:
+async def run_checks(host: Host) -> list[CheckResult]:
     if not await host.config():
         planes = await control_planes(host)
         remedy = f"add --kubefed-namespace with {some_of(sorted(planes))}" if planes else ""
@@ -37,7 +37,7 @@ async def run_checks(host: Host, plugins: Collection[str]) -> list[CheckResult]:
         _controller(cache),
         *await _kubefed(host),
         *or_ok("types", f"{len(targets)} enabled", _types(cache, configs, discovery, resources)),
-        *await check_members(cache, targets, plugins),
+        *await check_members(cache, targets),
         *check_resources(cache, resources),
     ]
 

@@ -1,7 +1,7 @@
 """Checks that each member answers, and that its credentials will last and have enough rights."""
 
 import time
-from collections.abc import Awaitable, Collection, Iterator
+from collections.abc import Awaitable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -34,14 +34,12 @@ class _Review(Wire):
     status: _Allowed
 
 
-async def check_members(
-    cache: HostCache, targets: list[ResourceType], plugins: Collection[str]
-) -> list[CheckResult]:
+async def check_members(cache: HostCache, targets: list[ResourceType]) -> list[CheckResult]:
     def rights(member: MemberClient) -> Awaitable[list[str]]:
         within = cache.settings.only_namespace or member.only_namespace
         return _missing_rights(member.client, targets, within)
 
-    async with connect(cache.host, allowed_plugins=plugins) as members:
+    async with connect(cache.host) as members:
         answers = await query_members(members, rights)
     findings = []
     for member in members:

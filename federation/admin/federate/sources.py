@@ -1,6 +1,6 @@
 """Builds a bundle from files or from objects on the host, using what the clusters already have."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -30,17 +30,12 @@ from federation.plan.wrap.portable import (
 from federation.plan.wrap.registry import TypeRegistry, group_kind_of
 
 
-async def from_files(
-    host: Host,
-    manifests: Sequence[Manifest],
-    options: BundleOptions,
-    allowed_plugins: Collection[str],
-) -> Bundle:
+async def from_files(host: Host, manifests: Sequence[Manifest], options: BundleOptions) -> Bundle:
     """Adds the types that the host lacks. Members are asked about kinds it does not know."""
     registry = await _load_registry(host, await discover(host.client))
     registry.add_from_manifests(manifests)
     if not all(registry.knows(manifest.body) for manifest in manifests):
-        async with connect(host, allowed_plugins=allowed_plugins) as members:
+        async with connect(host) as members:
             answers = await query_members(members, lambda member: discover(member.client))
         unknown = {group_kind(d.body) for d in manifests if not registry.knows(d.body)}
         for served in type_lookup.union(answers.values.values()).types.values():

@@ -1,6 +1,6 @@
 """A command's connection to the host cluster."""
 
-from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Collection, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,8 @@ class Host:
     client: Client
     context: kubeconfig.Context
     system_namespace: str
+    allowed_plugins: Collection[str] = ()
+    """The credential plugins that a member's Secret may run."""
 
     async def config(self) -> Config | None:
         return await self.client.read(CONFIGS, (self.system_namespace, CONFIG_NAME), Config)
@@ -76,11 +78,11 @@ class Host:
 
 @asynccontextmanager
 async def connect_host(
-    path: Path | None, context: str | None, system_namespace: str
+    path: Path | None, context: str | None, system_namespace: str, plugins: Collection[str]
 ) -> AsyncIterator[Host]:
     opened = kubeconfig.load(path, context)
     async with Client(opened.access) as client:
-        yield Host(client, opened, system_namespace)
+        yield Host(client, opened, system_namespace, plugins)
 
 
 def run_command(command: Coroutine[Any, Any, T]) -> T:

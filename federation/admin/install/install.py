@@ -37,7 +37,6 @@ class InstallOptions:
     identity: str | None = None
     types: Sequence[str] = ()
     """Types to enable instead of the default ones."""
-    plugins: Collection[str] = ()
 
 
 async def install(host: Host, options: InstallOptions, changes: ChangeReport) -> None:
@@ -162,7 +161,7 @@ async def _named_types(
             found.append(known[config.metadata.name])
         except type_lookup.TypeNotFound:
             unknown.append(Directive(name, DirectiveSpec()))
-    return found + (await resolve(host, unknown, changes, options.plugins) if unknown else [])
+    return found + (await resolve(host, unknown, changes) if unknown else [])
 
 
 async def _ensure_namespace(host: Host, changes: ChangeReport) -> None:

@@ -56,7 +56,6 @@ class UninstallPreview:
 class Uninstall:
     host: Host
     changes: ChangeReport
-    plugins: Collection[str]
     settings: Settings
     neighbours: dict[str, Config]
     """The host's other control planes. While there are any, the CRDs stay."""
@@ -66,7 +65,7 @@ class Uninstall:
     """Each federated type, enabled or not, with the name of its target."""
 
     @classmethod
-    async def load(cls, host: Host, changes: ChangeReport, plugins: Collection[str]) -> "Uninstall":
+    async def load(cls, host: Host, changes: ChangeReport) -> "Uninstall":
         client, namespace = host.client, host.system_namespace
         neighbours = await control_planes(host)
         own = neighbours.pop(namespace, None)
@@ -81,7 +80,7 @@ class Uninstall:
         clusters = await host.listed(CLUSTERS, Cluster, namespace)
         settings = host.settings_in(own)
         types = await _federated_types(host, configs)
-        return cls(host, changes, plugins, settings, neighbours, configs, clusters, types)
+        return cls(host, changes, settings, neighbours, configs, clusters, types)
 
     async def preview(self) -> UninstallPreview:
         core = [await read_crd(self.host.client, name) for name in _core_names()]
@@ -131,7 +130,7 @@ class Uninstall:
             within = self.settings.only_namespace or member.only_namespace
             return await release_all(member.client, identity, targets, within, dry_run)
 
-        async with clients.connect(self.host, names, self.plugins) as joined:
+        async with clients.connect(self.host, names) as joined:
             return await clients.query_members(joined, release)
 
     async def _resources(self, type_: ResourceType) -> list[Object]:

@@ -1,6 +1,6 @@
 """A command's connections to the joined members.
 
-async with connect(host, allowed_plugins=plugins) as members:
+async with connect(host) as members:
     answers = await query_members(members, lambda member: discover(member.client))
 answers.values    # {"member1": Discovery(...)}
 answers.errors    # {"member2": UserError("cannot reach ...")}
@@ -64,10 +64,7 @@ class MemberResults(Generic[T]):
 
 @asynccontextmanager
 async def connect(
-    host: Host,
-    names: Collection[str] = (),
-    allowed_plugins: Collection[str] = (),
-    client_type: type[Client] = Client,
+    host: Host, names: Collection[str] = (), client_type: type[Client] = Client
 ) -> AsyncIterator[list[MemberClient]]:
     """The named members, or all, in order of name. Only the host is contacted."""
     joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
@@ -79,7 +76,7 @@ async def connect(
             try:
                 key = host.system_namespace, cluster.spec.secret_ref.name
                 secret = await host.client.read(SECRETS, key, Secret)
-                client = client_type(access_to(cluster, secret, allowed_plugins))
+                client = client_type(access_to(cluster, secret, host.allowed_plugins))
                 return MemberClient(cluster, secret, await clients.enter_async_context(client))
             except UserError as error:
                 return MemberClient(cluster, secret, error)

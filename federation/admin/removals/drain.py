@@ -81,7 +81,7 @@ async def undo(host: Host, name: str, dry_run: bool) -> bool:
 
 
 async def released_containers(
-    host: Host, name: str, shown: Iterable[PlannedRemoval], plugins: Collection[str]
+    host: Host, name: str, shown: Iterable[PlannedRemoval]
 ) -> list[PlannedRemoval]:
     """Asks the member which Namespaces and CRDs were released instead of deleted."""
     containers = [
@@ -102,7 +102,7 @@ async def released_containers(
         checked = zip(containers, await in_parallel(exists, containers), strict=True)
         return [PlannedRemoval(owner, "release", remark) for owner, there in checked if there]
 
-    async with connect(host, [name], plugins) as members:
+    async with connect(host, [name]) as members:
         answers = await query_members(members, look)
     if name in answers.errors:
         raise answers.errors[name]

@@ -65,7 +65,7 @@ async def wait(
     selections: Sequence[ResourceSelection],
     ready: bool,
     timeout: float,
-    on_progress: Callable[[list[WaitResult]], None],
+    on_progress: Callable[[str], None],
 ) -> list[WaitResult]:
     """Returns when all are done at the same time, when one has stalled, or at the timeout."""
     cache = ResourceCache(host, selections)
@@ -85,7 +85,7 @@ async def wait(
                     raise outage
             elif stalled or left <= 0 or all(each.done for each in results):
                 return results
-            on_progress(results)
+            on_progress(_progress(results))
             await cache.changed(left)
 
 
@@ -115,3 +115,9 @@ def _check_readiness_is_reported(results: list[WaitResult], named: bool) -> None
 def _is_true(typed: TypedResource, type_: str) -> bool:
     condition = typed.status.condition(type_)
     return condition is not None and condition.status == "True"
+
+
+def _progress(results: list[WaitResult]) -> str:
+    behind = [each for each in results if not each.done]
+    example = "".join(f": {each.typed.name}, {'; '.join(each.reasons[:1])}" for each in behind[:1])
+    return f"Waiting for {len(behind)} of {len(results)}{example}"

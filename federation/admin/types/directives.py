@@ -71,10 +71,7 @@ def read_directive(manifest: Manifest) -> Directive:
 
 
 async def resolve(
-    host: Host,
-    directives: Sequence[Directive],
-    changes: ChangeReport,
-    plugins: Collection[str] = (),
+    host: Host, directives: Sequence[Directive], changes: ChangeReport
 ) -> list[TypeDefinition]:
     """Looks for the types in the host and in its members. Changes nothing."""
     try:
@@ -84,7 +81,7 @@ async def resolve(
             raise
         configs, found = {}, _Search(await discover(host.client), {})  # Not installed yet.
     else:
-        found = await _search(host, directives, plugins)
+        found = await _search(host, directives)
     if found.silent:
         changes.warnings.append(f"these members were not searched: {some_of(sorted(found.silent))}")
     definitions = {}
@@ -126,14 +123,14 @@ class _Search:
         ]
 
 
-async def _search(host: Host, directives: Sequence[Directive], plugins: Collection[str]) -> _Search:
+async def _search(host: Host, directives: Sequence[Directive]) -> _Search:
     """Waits for a slow member only while some type has not been found elsewhere."""
     found = _Search(await discover(host.client), {})
 
     async def look(member: clients.MemberClient) -> None:
         found.members[member.name] = await discover(member.client)
 
-    async with clients.connect(host, allowed_plugins=plugins) as joined:
+    async with clients.connect(host) as joined:
         async with asyncio.TaskGroup() as tasks:
             asking = tasks.create_task(clients.query_members(joined, look))
             while not asking.done():

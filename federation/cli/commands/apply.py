@@ -30,9 +30,7 @@ def apply(
     manifests, options = read_input(inputs, placement)
 
     async def run(host: Host) -> None:
-        bundle = await from_files(host, manifests, options, plugins or ())
-        await apply_bundle(
-            host, bundle, overwrite=True, dry_run=dry_run, yes=yes, allowed_plugins=plugins or ()
-        )
+        bundle = await from_files(host, manifests, options)
+        await apply_bundle(host, bundle, overwrite=True, dry_run=dry_run, yes=yes)
 
-    host_flags.run(run)
+    host_flags.run(run, plugins)

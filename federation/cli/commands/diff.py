@@ -37,8 +37,8 @@ def diff(
 
     async def run(host: Host) -> int:
         with output.progress("Asking the host and the members"):
-            bundle = await from_files(host, manifests, options, plugins or ())
-            result = await run_diff(host, bundle, plugins or ())
+            bundle = await from_files(host, manifests, options)
+            result = await run_diff(host, bundle)
         for notice in bundle.notices:
             output.note(notice)
         diff_view.show(result, full)
@@ -55,7 +55,7 @@ def diff(
     status = _FAILED
     try:
         manifests, options = read_input(inputs, placement)
-        status = host_flags.run(run)
+        status = host_flags.run(run, plugins)
     except UserError as error:
         output.error(str(error))
     except BrokenPipeError:

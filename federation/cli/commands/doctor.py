@@ -26,7 +26,7 @@ def doctor(
     from federation.cli import output, screen
 
     with output.progress("Examining the host and its members"):
-        findings = host_flags.run(lambda host: run_checks(host, plugins or ()))
+        findings = host_flags.run(run_checks, plugins)
     if style == "json":
         output.data(output.to_json(findings))
     else:

@@ -55,7 +55,7 @@ def drain(
         staying = {removal.owner.uid for removal in left}
         gone = [removal for removal in planned if removal.owner.uid not in staying]
         try:
-            released = await draining.released_containers(host, name, gone, plugins or ())
+            released = await draining.released_containers(host, name, gone)
         except UserError as error:
             released = []
             output.warn(f"cannot see which namespaces were released instead of deleted: {error}")
@@ -63,7 +63,7 @@ def drain(
 
     way_back = f"`federation drain {name} --undo` ends the drain"
     try:
-        left, released = host_flags.run(empty)
+        left, released = host_flags.run(empty, plugins)
     except KeyboardInterrupt:
         output.warn(f"{name} may be marked as drained; {way_back}")
         raise

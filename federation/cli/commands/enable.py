@@ -73,13 +73,13 @@ def enable(
     directives += map(read_directive, read_manifests(files) if files else ())
 
     async def command(host: Host) -> list[TypeDefinition]:
-        definitions = await resolve(host, directives, changes, plugins or ())
+        definitions = await resolve(host, directives, changes)
         if not output_format:
             await enable(host, definitions, changes)
         return definitions
 
     with reported("Enabling", dry_run) as changes:
-        definitions = host_flags.run(command)
+        definitions = host_flags.run(command, plugins)
     if output_format:
         output.data(to_yaml(body for d in definitions for body in (d.crd(), d.config.manifest())))
 

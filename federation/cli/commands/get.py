@@ -56,11 +56,11 @@ async def get(
         raise UserError("--output-watch-events needs a watch; add --watch")
     names = [each for listed in cluster or [] for each in listed.split(",")]
     printer = Printer(style or "", all_namespaces, watch, events)
-    async with host_flags.connect() as host:
+    async with host_flags.connect(plugins) as host:
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
         options = GetOptions(kind, name, within, selector, field_selector, whole)
-        async with connect(host, names, plugins or (), Client if whole else TableClient) as members:
+        async with connect(host, names, Client if whole else TableClient) as members:
             namespaced = await get_objects(members, options, printer, watch)
     where = f" in namespace {within}" if within and namespaced else ""
     if name and not (printer.count or printer.failed):

@@ -46,8 +46,8 @@ def install(
     from federation.cli import output
     from federation.cli.changes import reported
 
-    options = installing.InstallOptions(scope, identity, types or (), plugins or ())
+    options = installing.InstallOptions(scope, identity, types or ())
     with reported("Installing", dry_run) as changes:
-        host_flags.run(lambda host: installing.install(host, options, changes))
+        host_flags.run(lambda host: installing.install(host, options, changes), plugins)
     if not dry_run:
         output.say("Federation is installed. Next: `federation join NAME`, and `federation run`.")

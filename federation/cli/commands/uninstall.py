@@ -17,13 +17,13 @@ def uninstall(
     from federation.cli.removals import confirm
 
     async def look(host: Host) -> UninstallPreview:
-        return await (await Uninstall.load(host, changes, plugins or ())).preview()
+        return await (await Uninstall.load(host, changes)).preview()
 
     async def remove(host: Host) -> None:
-        await (await Uninstall.load(host, changes, plugins or ())).run(preview.copies.values)
+        await (await Uninstall.load(host, changes)).run(preview.copies.values)
 
     with reported("Looking at the host and its members", dry_run) as changes:
-        preview = host_flags.run(look)
+        preview = host_flags.run(look, plugins)
     if not preview.installed:
         output.say(f"Federation is not installed on {preview.host}.")
         return
@@ -35,7 +35,7 @@ def uninstall(
     if not (yes or dry_run):
         confirm("Uninstall?")
     with reported("Uninstalling", dry_run) as changes:
-        host_flags.run(remove)
+        host_flags.run(remove, plugins)
     if dry_run:
         return
     output.say("Federation is uninstalled, and every copy is still running. What remains:")

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from federation.cli.options import (
     Timeout,
 )
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.resources.wait import WaitResult
 
 _MOST_RESOURCES = 20
 _MOST_REASONS = 10
@@ -47,9 +44,7 @@ async def wait(
     async with host_flags.connect() as host:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         with output.progress("Waiting") as update:
-            results = await waiting.wait(
-                host, selections, ready, limit, lambda results: update(_progress(results))
-            )
+            results = await waiting.wait(host, selections, ready, limit, update)
     for each in (each for each in results if each.done):
         name = each.typed.full_name if all_namespaces else each.typed.name
         nowhere = "" if each.typed.status.clusters else ", but it is placed in no member"
@@ -69,9 +64,3 @@ async def wait(
         f"status {behind[0].typed.full_name}" if behind[0].typed.resource.observed else "doctor"
     )
     raise UserError(f"{len(behind)} of {len(results)} {outcome}; see `federation {command_}`")
-
-
-def _progress(results: "list[WaitResult]") -> str:
-    behind = [each for each in results if not each.done]
-    example = "".join(f": {each.typed.name}, {'; '.join(each.reasons[:1])}" for each in behind[:1])
-    return f"Waiting for {len(behind)} of {len(results)}{example}"
