@@ -4,7 +4,7 @@ from federation.admin.diff.preflight import preflight
 from federation.admin.diff.risks import Risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
 from federation.admin.federate.policy import choose_policy
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.admin.manifests import read_manifests
 from federation.cli import diff_view, output, removals
 from federation.cli.changes import say_outcome

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from federation.admin.host.changes import ChangeReport
+from federation.admin.host import ChangeReport
 from federation.cli import output
 
 _STYLES = {"created": "green", "configured": "yellow", "deleted": "red"}

@@ -11,7 +11,7 @@ from federation.api.markers import SYSTEM_NAMESPACE
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
 
 T = TypeVar("T")
 _HOST = "Host"

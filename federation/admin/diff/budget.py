@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from federation.admin.host.cache import HostCache
-from federation.admin.host.connection import Host
+from federation.admin.host import Host, HostCache
 from federation.api.cluster import BudgetStatus, Cluster
 from federation.plan.budget import Removal, foresee
 from federation.plan.copy.contents import is_container

@@ -7,8 +7,7 @@ import msgspec
 
 from federation.admin.diff.plan import DiffItem, DiffPlan
 from federation.admin.federate.apply import ApplyStep
-from federation.admin.host.connection import Host
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import Host, in_parallel
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import Federated
 from federation.api.scheduling import PREFERENCES, Preference

@@ -9,7 +9,7 @@ from federation.admin.diff.plan import DiffItem, DiffPlan
 from federation.admin.diff.risks import Risks, find_risks, guess_risks
 from federation.admin.diff.run import diff_members
 from federation.admin.federate.apply import ApplyStep
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.api import markers
 from federation.errors import UserError
 from federation.kube.errors import ApiError

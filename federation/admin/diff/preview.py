@@ -9,9 +9,7 @@ import msgspec
 from federation.admin.diff.budget import would_be_held
 from federation.admin.diff.changes import Action, Change, compare, former_owner
 from federation.admin.diff.plan import DiffItem, DiffPlan
-from federation.admin.host.cache import HostCache
-from federation.admin.host.connection import Host
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import Host, HostCache, in_parallel
 from federation.admin.members.clients import MemberClient
 from federation.api import markers
 from federation.api.federated import Cause, MemberStatus

@@ -10,7 +10,7 @@ from federation.admin.diff.plan import DiffPlan, Schemas
 from federation.admin.diff.preview import MemberDiffItem, preview, read_schema
 from federation.admin.diff.risks import Risks, find_risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.admin.members.clients import MemberClient, MemberResults, connect, query_members
 from federation.api.cluster import CLUSTERS
 from federation.kube.tasks import FreshRead

@@ -7,9 +7,7 @@ from operator import or_
 from federation.admin.doctor.members import check_members
 from federation.admin.doctor.resources import check_resources
 from federation.admin.doctor.result import CheckResult, or_ok
-from federation.admin.host.cache import HostCache
-from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import Host, HostCache, TypedResource
 from federation.admin.host.selection import federated_types
 from federation.admin.install.install import control_planes
 from federation.admin.install.kubefed import find_kubefed

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from federation.admin.doctor.result import CheckResult, or_ok
-from federation.admin.host.cache import HostCache, is_drained, not_ready_reason
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import HostCache, in_parallel
+from federation.admin.host.cache import is_drained, not_ready_reason
 from federation.admin.members.clients import MemberClient, connect, query_members
 from federation.admin.members.rbac import SYNC_VERBS
 from federation.api.cluster import Secret

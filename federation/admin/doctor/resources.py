@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from federation.admin.doctor.result import CheckResult, or_ok
-from federation.admin.host.cache import HostCache, is_paused
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import HostCache, TypedResource
+from federation.admin.host.cache import is_paused
 from federation.admin.removals.holds import held_in, remedy_for
 from federation.admin.resources.wait import pending_reasons, result_for, stall_if_unplaced
 from federation.api.federated import State

@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.changes import ChangeOutcome, ChangeReport
-from federation.admin.host.connection import Host, with_advice
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import ChangeReport, Host, in_parallel
+from federation.admin.host.changes import ChangeOutcome
+from federation.admin.host.connection import with_advice
 from federation.admin.types.crds import apply_crds
 from federation.api.markers import FINALIZER
 from federation.errors import UserError

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from federation.admin.host import type_lookup
-from federation.admin.host.connection import Host, unless_forbidden
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import Host, in_parallel, type_lookup
+from federation.admin.host.connection import unless_forbidden
 from federation.admin.members.clients import connect, query_members
 from federation.admin.types.enable import check_compatible
 from federation.api.typeconfig import type_config_for

@@ -6,9 +6,7 @@ It only ever adds, or upgrades a CRD, so it is also how a KubeFed host is taken 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from federation.admin.host import type_lookup
-from federation.admin.host.changes import ChangeReport
-from federation.admin.host.connection import Host
+from federation.admin.host import ChangeReport, Host, type_lookup
 from federation.admin.install.kubefed import require_no_kubefed
 from federation.admin.install.orphan_policy import ensure_orphan_policy
 from federation.admin.members.rbac import ObjectRef

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import field
 
+from federation.admin.host import ChangeReport
 from federation.admin.host.cache import seconds_left
-from federation.admin.host.changes import Blocker, ChangeReport
+from federation.admin.host.changes import Blocker
 from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client

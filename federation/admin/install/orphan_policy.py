@@ -3,7 +3,7 @@
 The garbage collector may erase every trace of that flag before a stopped controller sees it.
 """
 
-from federation.admin.host.changes import ChangeReport
+from federation.admin.host import ChangeReport
 from federation.admin.members.rbac import ObjectRef
 from federation.api import markers
 from federation.kube.client import Client

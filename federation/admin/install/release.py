@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import in_parallel
 from federation.api import markers
 from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.discovery import discover

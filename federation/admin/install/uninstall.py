@@ -9,9 +9,7 @@ import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from federation.admin.host.changes import ChangeReport
-from federation.admin.host.connection import Host
-from federation.admin.host.parallel import in_parallel
+from federation.admin.host import ChangeReport, Host, in_parallel
 from federation.admin.install import orphan_policy
 from federation.admin.install.install import control_planes
 from federation.admin.install.kubefed import require_no_kubefed

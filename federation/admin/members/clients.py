@@ -12,7 +12,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from federation.admin.host.connection import Host, cluster_named
+from federation.admin.host import Host
+from federation.admin.host.connection import cluster_named
 from federation.api.cluster import Cluster, Secret
 from federation.api.markers import ONLY_NAMESPACE
 from federation.clusters.credentials import access_to

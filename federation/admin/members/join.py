@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.admin.members.join_plan import JoinOptions, JoinPlan
 from federation.admin.members.join_record import (
     account_for,

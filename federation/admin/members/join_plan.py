@@ -7,7 +7,7 @@ from ipaddress import ip_address
 import msgspec
 from yarl import URL
 
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.admin.members.join_record import (
     JOINED_WITH,
     Grant,

@@ -6,7 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.connection import Host, with_advice
+from federation.admin.host import Host
+from federation.admin.host.connection import with_advice
 from federation.admin.members.rbac import MemberAccount, existing
 from federation.api.cluster import Cluster
 from federation.api.markers import ONLY_NAMESPACE

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.admin.members.join import OnStep
 from federation.admin.members.join_record import (
     account_for,

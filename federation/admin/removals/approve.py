@@ -8,9 +8,8 @@ when the count, the resources' statuses and the plan all agree.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from federation.admin.host.cache import HostCache, not_ready_reason
-from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import Host, HostCache, TypedResource
+from federation.admin.host.cache import not_ready_reason
 from federation.admin.removals.holds import HeldCopy, held_in
 from federation.admin.removals.waiting import (
     NOT_REMOVED,

@@ -6,10 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from federation.admin.host.cache import HostCache, is_drained
-from federation.admin.host.connection import Host
-from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import Host, HostCache, TypedResource, in_parallel
+from federation.admin.host.cache import is_drained
 from federation.admin.members.clients import MemberClient, connect, query_members
 from federation.admin.removals.approve import CopyStatus, approve_while_waiting, ready_member
 from federation.admin.removals.waiting import Waiter

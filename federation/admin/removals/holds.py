@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from federation.admin.host.cache import HostCache
-from federation.admin.host.connection import Host
-from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import Host, HostCache, TypedResource, in_parallel
 from federation.admin.host.selection import select
 from federation.admin.removals.waiting import (
     NOT_REMOVED,

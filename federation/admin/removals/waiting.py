@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from federation.admin.host.cache import RESUME_SECONDS, HostCache
+from federation.admin.host import HostCache
+from federation.admin.host.cache import RESUME_SECONDS
 from federation.api.federated import MemberStatus
 
 T = TypeVar("T")

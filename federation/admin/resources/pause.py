@@ -1,6 +1,6 @@
 """Pauses and resumes, using annotations that re-applying a manifest does not remove."""
 
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.api import markers
 from federation.api.cluster import CLUSTERS
 from federation.api.config import CONFIGS

@@ -2,8 +2,7 @@
 
 import msgspec
 
-from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import ResourceCache, TypedResource
+from federation.admin.host import Host, ResourceCache, TypedResource
 from federation.admin.host.selection import select_one
 from federation.api import markers
 from federation.api.federated import Federated, Health

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import ResourceCache, TypedResource
+from federation.admin.host import Host, ResourceCache, TypedResource
 from federation.admin.host.selection import ResourceSelection
 from federation.api.federated import Health, Placement, Reason
 from federation.errors import UserError

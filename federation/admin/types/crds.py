@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import field
 
-from federation.admin.host.changes import ChangeReport
+from federation.admin.host import ChangeReport
 from federation.api.crds import TARGET
 from federation.api.crds.inference import type_of_crd
 from federation.api.crds.leniency import admits, lenient

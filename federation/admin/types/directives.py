@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from federation.admin.host import type_lookup
-from federation.admin.host.changes import ChangeReport
-from federation.admin.host.connection import Host
+from federation.admin.host import ChangeReport, Host, type_lookup
 from federation.admin.members import clients
 from federation.admin.members.rbac import SYNC_VERBS
 from federation.api.crds import CATEGORY, federated_crd

@@ -1,8 +1,6 @@
 """Stops federating a type. No member is contacted, so no copy can be touched."""
 
-from federation.admin.host import type_lookup
-from federation.admin.host.changes import ChangeReport
-from federation.admin.host.connection import Host
+from federation.admin.host import ChangeReport, Host, type_lookup
 from federation.admin.types.crds import is_federated, read_crd
 from federation.admin.types.disabled import remember_disabled
 from federation.admin.types.enable import drop_finalizer

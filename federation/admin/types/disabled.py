@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from federation.admin.host.connection import Host
+from federation.admin.host import Host
 from federation.api.config import CONFIGS, Config
 from federation.api.defaults import DEFAULT_TYPES
 

@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from federation.admin.host.changes import ChangeReport
-from federation.admin.host.connection import Host
+from federation.admin.host import ChangeReport, Host
 from federation.admin.types.crds import apply_crds, is_federated, read_crd
 from federation.admin.types.directives import TypeDefinition
 from federation.api.markers import FIELD_MANAGER, TYPE_CONFIG_FINALIZER

@@ -24,7 +24,7 @@ def apply(
       helm template web ./chart --include-crds | federation apply -f - -n web
     """
     from federation.admin.federate.sources import from_files
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.cli.applying import apply_bundle, read_input
 
     manifests, options = read_input(inputs, placement)

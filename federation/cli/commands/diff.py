@@ -31,7 +31,7 @@ def diff(
     from federation.admin.diff.changes import Action
     from federation.admin.diff.run import run_diff
     from federation.admin.federate.sources import from_files
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.cli import diff_view, output
     from federation.cli.applying import read_input
 

@@ -27,7 +27,7 @@ def drain(
     federation drain paris && federation unjoin paris
     federation drain paris --undo
     """
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.admin.removals import drain as draining
     from federation.cli import output, removals
 

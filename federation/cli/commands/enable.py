@@ -51,7 +51,7 @@ def enable(
     federation enable certificates.cert-manager.io --version v1
     federation enable pdb -o yaml > types/pdb.yaml
     """
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.admin.manifests import read_manifests, to_yaml
     from federation.admin.types.directives import (
         Directive,

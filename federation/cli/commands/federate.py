@@ -103,7 +103,7 @@ def federate(
         return
 
     from federation.admin.federate.sources import from_host
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.cli.applying import apply_bundle
 
     wanted = type_and_name(type_ or "", name)

@@ -111,7 +111,7 @@ def join(
     federation join paris --token-ttl 24h --error-on-existing=false
     federation join paris -o yaml > clusters/paris.yaml
     """
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.admin.manifests import to_yaml
     from federation.admin.members import join as joining
     from federation.admin.members.join_plan import JoinOptions, plan_join

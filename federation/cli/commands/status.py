@@ -28,7 +28,7 @@ async def status(
     federation status deployments -n shop -l tier=web --watch
     federation status deploy/web -n shop -o json
     """
-    from federation.admin.host.cache import HostCache
+    from federation.admin.host import HostCache
     from federation.admin.host.selection import select
     from federation.cli import output, screen
     from federation.cli.status.as_json import status_json

@@ -10,7 +10,7 @@ def uninstall(
     federation uninstall --dry-run
     kubectl get federated -A -o yaml > backup.yaml && federation uninstall
     """
-    from federation.admin.host.connection import Host
+    from federation.admin.host import Host
     from federation.admin.install.uninstall import Uninstall, UninstallPreview
     from federation.cli import output
     from federation.cli.changes import reported

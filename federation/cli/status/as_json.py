@@ -1,7 +1,7 @@
 import msgspec
 
-from federation.admin.host.cache import HostCache, is_drained, is_paused, not_ready_reason
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import HostCache, TypedResource
+from federation.admin.host.cache import is_drained, is_paused, not_ready_reason
 from federation.admin.resources.wait import result_for
 from federation.api.cluster import Cluster
 from federation.objects import Json

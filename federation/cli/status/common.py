@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from federation.admin.host.cache import HostCache
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import HostCache, TypedResource
 from federation.admin.removals.holds import HeldCopy, held_in, remedy_for
 from federation.api.federated import Health, MemberStatus, State
 from federation.api.rollout import Phase

@@ -1,7 +1,6 @@
 """Named resources: their conditions, and why each member is or is not selected."""
 
-from federation.admin.host.cache import HostCache
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import HostCache, TypedResource
 from federation.api.federated import Condition
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block, Table, without_empty

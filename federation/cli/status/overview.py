@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from federation.admin.host.cache import HostCache, is_drained, is_paused, not_ready_reason
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import HostCache, TypedResource
+from federation.admin.host.cache import is_drained, is_paused, not_ready_reason
 from federation.admin.resources.wait import result_for
 from federation.api.cluster import Cluster
 from federation.api.rollout import Phase, RolloutStatus

@@ -8,8 +8,7 @@ import msgspec
 import pytest
 
 from federation.admin.doctor.members import expiry_problem
-from federation.admin.host.parallel import in_parallel
-from federation.admin.host.resource_cache import TypedResource
+from federation.admin.host import TypedResource, in_parallel
 from federation.admin.host.selection import split_names
 from federation.admin.removals.approve import CopyStatus, held_set
 from federation.api.cluster import Cluster, Secret

@@ -6,10 +6,8 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from federation.admin.host import Host, HostCache, TypedResource
 from federation.admin.host import cache as host_cache
-from federation.admin.host.cache import HostCache
-from federation.admin.host.connection import Host
-from federation.admin.host.resource_cache import TypedResource
 from federation.admin.removals import holds
 from federation.admin.removals.waiting import Waiter
 from federation.api import markers
