@@ -53,9 +53,7 @@ def show_changes(by_member: Mapping[str, list[Change]], full: bool = False) -> N
         for change in changes:
             brief = change.action == Action.CREATE and not full
             shared[replace(change, lines=()) if brief else change].append(member)
-    order = {
-        label: n for n, label in enumerate(dict.fromkeys(change.display_name for change in shared))
-    }
+    order = {name: n for n, name in enumerate(dict.fromkeys(c.display_name for c in shared))}
     for change in sorted(shared, key=lambda change: order[change.display_name]):
         _show(change, f"in {', '.join(shared[change])}")
 

@@ -48,12 +48,10 @@ def show_held(held: Sequence[HeldCopy], action: str) -> None:
     screen.show([screen.without_empty(headers, list(map(row, held))), []])
 
 
-def require_scope(member: str | None, namespace: str | None) -> None:
+def scope(member: str | None, namespace: str | None) -> str:
+    """Describes where to look for holds. Raises UserError if neither is given."""
     if not (member or namespace):
         raise UserError("name a member, or a namespace with -n; `federation status -A` shows holds")
-
-
-def scope(member: str | None, namespace: str | None) -> str:
     return ", ".join(filter(None, [member, namespace and f"namespace {namespace}"]))
 
 

@@ -41,7 +41,9 @@ async def preflight(host: Host, steps: Sequence[ApplyStep], registry: TypeRegist
 
 async def _find_recreations(host: Host, plan: DiffPlan, risks: Risks) -> None:
     def unchecked(where: str, cause: object) -> None:
-        names = some_of([_name(item) for item in plan.items])
+        names = some_of(
+            [f"{item.target.kind}/{item.resource.metadata.name}" for item in plan.items]
+        )
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")
 
     try:
@@ -58,7 +60,3 @@ async def _find_recreations(host: Host, plan: DiffPlan, risks: Risks) -> None:
                 risks.doubts.append(
                     f"{member} refuses to try {change.display_name}: {change.remark}"
                 )
-
-
-def _name(item: DiffItem) -> str:
-    return f"{item.target.kind}/{item.resource.metadata.name}"

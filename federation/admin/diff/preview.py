@@ -47,32 +47,34 @@ _WRITES = Action.CREATE, Action.ADOPT, Action.CHANGE
 
 @dataclass(frozen=True)
 class MemberDiffItem:
-    item: DiffItem
+    source: DiffItem
     decision: Decision
     intent: Intent
     when: str
     """When the change would happen. Empty means at once."""
 
     def change(self, action: Action, remark: str = "", lines: tuple[str, ...] = ()) -> Change:
-        target, remark = self.item.target, _joined(remark, self.when)
-        return Change(action, target.kind, *copy_key(self.item.resource.key, target), remark, lines)
+        target, remark = self.source.target, _joined(remark, self.when)
+        return Change(
+            action, target.kind, *copy_key(self.source.resource.key, target), remark, lines
+        )
 
 
 async def preview(
     host: Host,
     member: MemberClient,
     plan: DiffPlan,
-    member_items: Sequence[MemberDiffItem],
+    items: Sequence[MemberDiffItem],
     cache: Callable[[], Awaitable[HostCache]],
 ) -> list[Change]:
     """`cache` loads the whole host, and is called only if something would be removed."""
     dry_run = _DryRun(host, member, plan, await discover(member.client))
     changes = await in_parallel(
-        dry_run.preview_item, [o for o in member_items if is_container(o.item.target)]
+        dry_run.preview_item, [i for i in items if is_container(i.source.target)]
     )
     dry_run.coming = {change.name for change in changes if change and change.action in _WRITES}
     changes += await in_parallel(
-        dry_run.preview_item, [o for o in member_items if not is_container(o.item.target)]
+        dry_run.preview_item, [i for i in items if not is_container(i.source.target)]
     )
     removals = dry_run.removals
     counted = list(removals.values())
@@ -103,80 +105,76 @@ class _DryRun:
         before, after = (snapshot.clusters[member.name] for snapshot in (plan.before, plan.after))
         self._relabelled = before.labels != after.labels
 
-    async def preview_item(self, member_item: MemberDiffItem) -> Change | None:
-        if member_item.item.target.group in self._discovery.broken:
-            return member_item.change(
-                Action.FAIL, f"the API for {member_item.item.target.group} is down"
-            )
+    async def preview_item(self, item: MemberDiffItem) -> Change | None:
+        if item.source.target.group in self._discovery.broken:
+            return item.change(Action.FAIL, f"the API for {item.source.target.group} is down")
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
-                match member_item.intent:
+                match item.intent:
                     case Write() as write:
-                        return await self._write(member_item, write)
-                    case Hold() as hold if self._name in member_item.decision.intents:
-                        return member_item.change(Action.HOLD, hold.message)
+                        return await self._write(item, write)
+                    case Hold() as hold if self._name in item.decision.intents:
+                        return item.change(Action.HOLD, hold.message)
                     case Hold() | Remove() | Release() as intent:
-                        return await self._remove(member_item, intent)
+                        return await self._remove(item, intent)
             except ApiError as error:
-                cause = describe(error, member_item.item.target)
-                if member_item.item.target.name in self.coming and error.code in (400, 422, 500):
-                    return member_item.change(
+                cause = describe(error, item.source.target)
+                if item.source.target.name in self.coming and error.code in (400, 422, 500):
+                    return item.change(
                         Action.CHANGE, f"its CRD changes too; the old one says: {cause}"
                     )
                 if error.code != 409 or not attempts_left:
-                    return member_item.change(Action.FAIL, cause)
+                    return item.change(Action.FAIL, cause)
         return None
 
     def _versions(self, type_: ResourceType) -> list[str]:
         served = self._discovery.types.get(type_.name)
         return served.versions if served else []
 
-    def _member_status(self, member_item: MemberDiffItem) -> MemberStatus:
-        clusters = member_item.item.resource.read_status().clusters
+    def _member_status(self, item: MemberDiffItem) -> MemberStatus:
+        clusters = item.source.resource.read_status().clusters
         return next((e for e in clusters if e.name == self._name), MemberStatus(self._name))
 
-    async def _write(self, member_item: MemberDiffItem, write: Write) -> Change | None:
+    async def _write(self, item: MemberDiffItem, write: Write) -> Change | None:
         type_ = write.body.type
         if type_.version not in self._versions(type_):
             if type_.name in self.coming:
-                return self._unchecked(member_item, write, "its CRD")
+                return self._unchecked(item, write, "its CRD")
             remark = f"the member does not serve {type_.name} as {type_.version}"
-            return member_item.change(Action.FAIL, remark)
+            return item.change(Action.FAIL, remark)
         raw = await self._client.get(type_, write.body.key)
         if raw is None:
-            return await self._create(member_item, write)
+            return await self._create(item, write)
         live, before = read_live(raw), msgspec.json.decode(raw)
         copy = observe(live)
         if hold := refusal(copy, write):
-            return member_item.change(Action.HOLD, hold.message)
+            return item.change(Action.HOLD, hold.message)
         if copy.terminating:
-            return member_item.change(
-                Action.CREATE, "once the object that is being deleted has gone"
-            )
+            return item.change(Action.CREATE, "once the object that is being deleted has gone")
         if has_desired_hash(copy, write) and is_intact(copy, raw, write):
             return None
         try:
             after = await self._updated(write, before, copy)
         except ApiError as error:
             if not may_recreate(
-                write, member_item.item.resource.metadata, copy, error.code, error.message
+                write, item.source.resource.metadata, copy, error.code, error.message
             ):
                 raise
             lines = _compare(
                 write, template_of(before), template_of(await self._dry_run_new_copy(write))
             )
-            change = member_item.change(Action.RECREATE, "for an immutable field", lines)
+            change = item.change(Action.RECREATE, "for an immutable field", lines)
             cause = Cause.MEMBER_LABELS if self._relabelled else Cause.RESOURCE_EDITED
-            self._count(member_item, change, cause, recreate=True)
+            self._count(item, change, cause, recreate=True)
             return change
         lines = _compare(write, before, after)
         if copy.stamp is None or copy.stamp.uid != write.stamp.uid:
             owner = "an earlier federated resource" if copy.stamp else former_owner(before)
-            return member_item.change(Action.ADOPT, owner and f"from {owner}", lines)
-        return member_item.change(Action.CHANGE, lines=lines) if lines else None
+            return item.change(Action.ADOPT, owner and f"from {owner}", lines)
+        return item.change(Action.CHANGE, lines=lines) if lines else None
 
-    async def _create(self, member_item: MemberDiffItem, write: Write) -> Change | None:
-        entry = self._member_status(member_item)
+    async def _create(self, item: MemberDiffItem, write: Write) -> Change | None:
+        entry = self._member_status(item)
         ran_here = entry.ran if entry.ran_in in ("", self._identity) else ""
         if write.body.runs_once and ran_here == write.body.runs_once:
             return None
@@ -184,13 +182,13 @@ class _DryRun:
             created = await self._dry_run(write, write.document(creating=True))
         except ApiError as error:
             if error.missing_namespace and write.body.key[0] in self.coming:
-                return self._unchecked(member_item, write, "its namespace")
+                return self._unchecked(item, write, "its namespace")
             raise
-        return member_item.change(Action.CREATE, lines=_compare(write, None, created))
+        return item.change(Action.CREATE, lines=_compare(write, None, created))
 
-    def _unchecked(self, member_item: MemberDiffItem, write: Write, needed: str) -> Change:
+    def _unchecked(self, item: MemberDiffItem, write: Write, needed: str) -> Change:
         lines = _compare(write, None, write.document(creating=True))
-        return member_item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
+        return item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
 
     async def _updated(self, write: Write, before: Json, copy: Copy) -> Json:
         """The controller takes fields over and then applies, but dry runs cannot be chained.
@@ -234,48 +232,44 @@ class _DryRun:
         )
         return msgspec.json.decode(answer, type=Json)
 
-    async def _remove(
-        self, member_item: MemberDiffItem, intent: Hold | Remove | Release
-    ) -> Change | None:
-        target, metadata = member_item.item.target, member_item.item.resource.metadata
+    async def _remove(self, item: MemberDiffItem, intent: Hold | Remove | Release) -> Change | None:
+        target, metadata = item.source.target, item.source.resource.metadata
         if not (versions := self._versions(target)):
             return None
-        key = copy_key(member_item.item.resource.key, target)
+        key = copy_key(item.source.resource.key, target)
         raw = await self._client.get(target.at(versions[0]), key, METADATA)
         copy = observe(read_live(raw)) if raw else None
         if not (copy and copy.stamp and is_ours(copy, self._federation)) or copy.terminating:
             return None
         if isinstance(intent, Release) or copy.stamp.uid != metadata.uid:
-            return member_item.change(Action.RELEASE, "it keeps running, without our label")
+            return item.change(Action.RELEASE, "it keeps running, without our label")
         if isinstance(intent, Hold):
-            return member_item.change(Action.HOLD, intent.message)
+            return item.change(Action.HOLD, intent.message)
         if not may_delete(copy, self._federation, metadata.uid, metadata.generation):
-            return member_item.change(
-                Action.HOLD, "the copy is newer than its resource on the host"
-            )
+            return item.change(Action.HOLD, "the copy is newer than its resource on the host")
         if is_namespace(target):
             on_host = await self._host.client.read(NAMESPACES, key, Object, METADATA)
             if on_host and on_host.metadata.uid == copy.uid:
-                return member_item.change(Action.RELEASE, "it is the host's own")
+                return item.change(Action.RELEASE, "it is the host's own")
         remark = "if empty by then, else released" if is_container(target) else ""
-        change = member_item.change(Action.DELETE, remark)
+        change = item.change(Action.DELETE, remark)
         data = target.name in VOLUME_TYPES
         if target.name == STATEFUL_SETS:
             live = await self._client.read(target.at(versions[0]), key, StatefulSet)
             data = live is not None and live.takes_claims
-        cause = member_item.decision.cause_in(self._name, intent, self._relabelled)
-        self._count(member_item, change, cause, data)
+        cause = item.decision.cause_in(self._name, intent, self._relabelled)
+        self._count(item, change, cause, data)
         return change
 
     def _count(
         self,
-        member_item: MemberDiffItem,
+        item: MemberDiffItem,
         change: Change,
         cause: Cause,
         data: bool = False,
         recreate: bool = False,
     ) -> None:
-        owner = member_item.item.resource.metadata
+        owner = item.source.resource.metadata
         self.removals[change] = Removal(owner.uid, owner.namespace, cause, data, recreate)
 
 

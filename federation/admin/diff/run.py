@@ -52,15 +52,15 @@ async def diff_members(
     async with connect(host) as members:
         schemas = await _schemas(members, plan.schemas_needed())
         member_items = {
-            name: [o for o in its if name in o.decision.intents or not writes_only]
-            for name, its in _items_by_member(plan, schemas, problems).items()
+            name: [i for i in all_items if name in i.decision.intents or not writes_only]
+            for name, all_items in _items_by_member(plan, schemas, problems).items()
         }
         answers = await query_members(
             [member for member in members if member_items.get(member.name)],
             lambda member: preview(host, member, plan, member_items[member.name], cache),
         )
     for name in sorted(member_items.keys() - {member.name for member in members}):
-        count = sum(name in member_item.decision.intents for member_item in member_items[name])
+        count = sum(name in each.decision.intents for each in member_items[name])
         problems.append(f"{name} is not joined yet; {count} resources would go there")
     return answers
 
@@ -90,10 +90,10 @@ def _items_by_member(
         waves = plan.waves(item, after)
         for name, its_items in member_items.items():
             intent = after.intents.get(name, after.otherwise)  # As if it were not paused.
-            news = before is None or before.intent_for(name) != after.intent_for(name)
+            differs = before is None or before.intent_for(name) != after.intent_for(name)
             # Before a resource exists, no member has a copy to lose.
             concerned = name in after.intents or item.live
-            if news and concerned and intent is not UNTOUCHED and plan.reaches(name, item):
+            if differs and concerned and intent is not UNTOUCHED and plan.reaches(name, item):
                 when = (
                     "paused, so not until resumed" if after.is_paused(name) else waves.get(name, "")
                 )

@@ -109,8 +109,8 @@ class BundleApplier:
             has_copies = item.namespace and FINALIZER in map_at(live, "metadata").get(
                 "finalizers", ()
             )
-            with_advice = "it is being deleted; wait until it has gone, then try again"
-            raise _refusal(item, with_advice + rescue if has_copies else with_advice)
+            advice = "it is being deleted; wait until it has gone, then try again"
+            raise _refusal(item, advice + rescue if has_copies else advice)
         if live and (item.implied or not self._overwrite):
             return ApplyStep(item, type_, "exists", live, live)
         given, federated = item.body, self._registry.is_federated(group_kind(item.body))

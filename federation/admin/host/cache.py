@@ -23,9 +23,7 @@ from federation.kube.watch import Query
 from federation.objects import Json
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
-from federation.plan.placement.clusters import as_reported
 from federation.plan.placement.explain import Explanation, explain
-from federation.plan.placement.selection import Clusters
 
 RESUME_SECONDS = 5
 
@@ -116,9 +114,6 @@ class HostCache(ResourceCache):
             lock for lock in self._leases if lock.spec.holder_identity.startswith(HOLDER_PREFIX)
         )
         return [lock for lock in ours if seconds_left(lock.spec) > 0]
-
-    def cluster_infos(self) -> Clusters:
-        return as_reported((self.members or {}).values())
 
     def snapshot(self) -> HostSnapshot:
         clusters = (self.members or {}).values()

@@ -16,7 +16,7 @@ from federation.clusters.connection import identify
 from federation.errors import UserError
 from federation.kube import kubeconfig
 from federation.kube.client import METADATA, Client
-from federation.kube.errors import ApiError, KubeError, Unreachable
+from federation.kube.errors import ApiError, Unreachable
 from federation.kube.transport import JSON
 from federation.objects import Json, Object, ResourceType
 
@@ -97,12 +97,10 @@ def run_command(command: Coroutine[Any, Any, T]) -> T:
             raise error from None  # Outside a group, typer ends quietly on it.
         if not isinstance(error, UserError):
             raise
-        raise UserError(
-            with_advice(error) if isinstance(error, KubeError) else str(error)
-        ) from None
+        raise UserError(with_advice(error)) from None
 
 
-def with_advice(error: KubeError) -> str:
+def with_advice(error: UserError) -> str:
     match error:
         case Unreachable():
             return f"{error}; check that the cluster is up and that the context is the right one"

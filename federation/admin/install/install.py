@@ -4,7 +4,6 @@ It only ever adds, or upgrades a CRD, so it is also how a KubeFed host is taken 
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from federation.admin.host import ChangeReport, Host, type_lookup
 from federation.admin.install.kubefed import require_no_kubefed
@@ -12,7 +11,7 @@ from federation.admin.install.orphan_policy import ensure_orphan_policy
 from federation.admin.members.rbac import ObjectRef
 from federation.admin.types.crds import apply_crds, is_ours, read_crd
 from federation.admin.types.directives import Directive, DirectiveSpec, TypeDefinition, resolve
-from federation.admin.types.disabled import disabled_types, remember_disabled
+from federation.admin.types.disable import disabled_types, remember_disabled
 from federation.admin.types.enable import (
     check_compatible,
     create,
@@ -29,27 +28,25 @@ from federation.objects import NAMESPACES
 _SHORT_NAMES = {target.name: names for target, names in DEFAULT_TYPES.items()}
 
 
-@dataclass(frozen=True)
-class InstallOptions:
-    scope: Scope | None = None
-    identity: str | None = None
-    types: Sequence[str] = ()
-    """Types to enable instead of the default ones."""
-
-
-async def install(host: Host, options: InstallOptions, changes: ChangeReport) -> None:
-    """Everything that can refuse does so before the first write."""
+async def install(
+    host: Host,
+    scope: Scope | None,
+    identity: str | None,
+    types: Sequence[str],
+    changes: ChangeReport,
+) -> None:
+    """`types`, if given, replace the default ones. All checks run before the first write."""
     client, namespace = host.client, host.system_namespace
     others = await control_planes(host)
     settings = others.pop(namespace, None)
     await require_no_kubefed(client, {namespace, *others}, changes)
-    scope = _scope(options, settings, others, changes)
+    scope = _scope(scope, settings, others, changes)
     live = {c.metadata.name: c for c in await host.listed(TYPE_CONFIGS, TypeConfig, namespace)}
     kept = {name: c for name, c in live.items() if not c.metadata.deletion_timestamp}
 
     inherited = await _disabled_under_kubefed(host, live)
-    if options.types:
-        wanted = await _named_types(host, options, changes)
+    if types:
+        wanted = await _named_types(host, types, changes)
     else:
         wanted = _default_types(host, scope, disabled_types(settings) | inherited, kept, changes)
     # A config that `helm uninstall` deleted, but a finalizer still blocks, is recreated as it was.
@@ -67,7 +64,7 @@ async def install(host: Host, options: InstallOptions, changes: ChangeReport) ->
     await apply_crds(client, [*core_crds(), *crds.values()], changes)
     await ensure_orphan_policy(client, changes)
     await _ensure_namespace(host, changes)
-    await _ensure_settings(host, settings, scope, options.identity, changes)
+    await _ensure_settings(host, settings, scope, identity, changes)
     for name in kept:
         changes.add(TYPE_CONFIGS, name, "unchanged")
     for config, _ in new:
@@ -98,19 +95,16 @@ async def _disabled_under_kubefed(host: Host, configs: dict[str, TypeConfig]) ->
 
 
 def _scope(
-    options: InstallOptions,
-    settings: Config | None,
-    others: dict[str, Config],
-    changes: ChangeReport,
+    asked: Scope | None, settings: Config | None, others: dict[str, Config], changes: ChangeReport
 ) -> Scope:
     if settings:
-        if options.scope not in (None, settings.spec.scope):
+        if asked not in (None, settings.spec.scope):
             raise UserError(
                 f"this control plane has scope {settings.spec.scope}, which cannot be changed; "
                 "leave out --scope, or run `federation uninstall` first"
             )
         return settings.spec.scope
-    scope = options.scope or "Cluster"
+    scope = asked or "Cluster"
     for namespace, other in others.items():
         # Each would take the other's finalizer off, and the other's copies would leak.
         if scope == other.spec.scope == "Cluster":
@@ -146,14 +140,14 @@ def _defaults(host: Host) -> list[TypeDefinition]:
 
 
 async def _named_types(
-    host: Host, options: InstallOptions, changes: ChangeReport
+    host: Host, types: Sequence[str], changes: ChangeReport
 ) -> list[TypeDefinition]:
     """Members are asked only about a type that is neither a default nor enabled."""
     enabled = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
     known = {each.config.metadata.name: each for each in _defaults(host)}
     known |= {c.metadata.name: TypeDefinition(c) for c in enabled if c.metadata.name not in known}
     found, unknown = [], []
-    for name in options.types:
+    for name in types:
         try:
             config = type_lookup.find_type_config(name, [each.config for each in known.values()])
             found.append(known[config.metadata.name])

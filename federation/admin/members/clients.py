@@ -99,13 +99,11 @@ async def query_members(
 
     async with asyncio.TaskGroup() as group:
         tasks = {member.name: group.create_task(query_one(member)) for member in members}
-    results: MemberResults[T] = MemberResults({}, {})
-    for name, task in tasks.items():
-        if isinstance(result := task.result(), UserError):
-            results.errors[name] = result
-        else:
-            results.values[name] = result
-    return results
+    results = {name: task.result() for name, task in tasks.items()}
+    return MemberResults(
+        {name: value for name, value in results.items() if not isinstance(value, UserError)},
+        {name: error for name, error in results.items() if isinstance(error, UserError)},
+    )
 
 
 def explained(error: UserError) -> UserError:

@@ -96,10 +96,10 @@ async def get_objects(
                 tasks.create_task(watcher.watch())
             return watcher.query is not None
 
-        timer = tasks.create_task(buffer.release_soon())
+        timer = tasks.create_task(buffer.flush_soon())
         answers = await query_members(members, begin)
         timer.cancel()
-        buffer.release()
+        buffer.flush()
         for name, error in answers.errors.items():
             printer.show_error(name, error)
         if answers.values and not any(answers.values.values()):
@@ -120,24 +120,24 @@ class _InitialBuffer:
     def __init__(self, printer: RowPrinter) -> None:
         self.show_error = printer.show_error
         self._printer = printer
-        self._held: list[Row] | None = []
+        self._buffered: list[Row] | None = []
         self._begun = asyncio.Event()
 
     def show(self, rows: list[Row]) -> None:
-        if self._held is None:
+        if self._buffered is None:
             self._printer.show([row for row in rows if self._is_whole(row)])
         elif rows:
-            self._held += rows
+            self._buffered += rows
             self._begun.set()
 
-    async def release_soon(self) -> None:
+    async def flush_soon(self) -> None:
         await self._begun.wait()
         await asyncio.sleep(_GATHER_SECONDS)
-        self.release()
+        self.flush()
 
-    def release(self) -> None:
-        held, self._held = self._held or [], None
-        self.show(sorted(held, key=lambda row: row.cluster))
+    def flush(self) -> None:
+        buffered, self._buffered = self._buffered or [], None
+        self.show(sorted(buffered, key=lambda row: row.cluster))
 
     def _is_whole(self, row: Row) -> bool:
         """Reports an object whose deepest parts the client dropped, instead of printing it."""

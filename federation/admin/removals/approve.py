@@ -84,7 +84,7 @@ def held_set(cluster: Cluster, copies: list[CopyStatus]) -> list[CopyStatus] | N
 def ready_member(cache: HostCache, name: str) -> str:
     """Resolves an alias to the member that serves it. Raises UserError unless it is ready."""
     cache.member(name)
-    member = cache.cluster_infos()[name].served_as
+    member = cache.snapshot().clusters[name].served_as
     if not (cluster := cache.member(member)).status.ready:
         raise UserError(f"{name} is not ready ({not_ready_reason(cluster)}); bring it back first")
     return member

@@ -69,7 +69,7 @@ async def undo(host: Host, name: str, dry_run: bool) -> bool:
     cache = HostCache(host, ())
     await cache.load()
     cache.member(name)
-    infos = cache.cluster_infos()
+    infos = cache.snapshot().clusters
     drained = [
         c.name for c in infos.values() if c.served_as == infos[name].served_as and c.draining
     ]

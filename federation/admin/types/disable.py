@@ -1,15 +1,21 @@
 """Stops federating a type. No member is contacted, so no copy can be touched."""
 
+from collections.abc import Iterable
+
 from federation.admin.host import ChangeReport, Host, type_lookup
 from federation.admin.types.crds import is_federated, read_crd
-from federation.admin.types.disabled import remember_disabled
 from federation.admin.types.enable import drop_finalizer
+from federation.api.config import CONFIGS, Config
+from federation.api.defaults import DEFAULT_TYPES
 from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, NAMESPACES, Object, ResourceType
 from federation.plan.truncate import some_of
+
+DISABLED_TYPES = "federation.k8s.io/disabled-types"
+"""On the KubeFedConfig: default types whose type config was deleted on purpose."""
 
 
 async def disable(
@@ -87,3 +93,15 @@ async def _check_unused(
 
 def _names(resources: list[Object]) -> str:
     return some_of(sorted("/".join(filter(None, resource.key)) for resource in resources))
+
+
+async def remember_disabled(host: Host, names: Iterable[str]) -> None:
+    defaults = {target.name for target in DEFAULT_TYPES}.intersection(names)
+    if defaults and (settings := await host.config()):
+        annotations = {DISABLED_TYPES: ",".join(sorted(defaults | disabled_types(settings)))}
+        await host.annotate(CONFIGS, settings, annotations)
+
+
+def disabled_types(settings: Config | None) -> set[str]:
+    text = settings.metadata.annotations.get(DISABLED_TYPES, "") if settings else ""
+    return set(filter(None, text.split(",")))

@@ -24,9 +24,7 @@ def approve(
     from federation.admin.removals import holds
     from federation.cli import output, removals
 
-    removals.require_scope(name, namespace)
-    limit = seconds(timeout)
-    scope = removals.scope(name, namespace)
+    scope, limit = removals.scope(name, namespace), seconds(timeout)
     with output.progress(f"Finding what is held in {scope}"):
         if namespace:
             held = host_flags.run(lambda host: holds.find(host, namespace, name, timeout=limit))

@@ -135,14 +135,14 @@ def _context_namespace(host_flags: HostFlags) -> str:
         return "default"
 
 
-def _print(build_bundle: "Bundle", output_format: Format | None) -> None:
+def _print(bundle: "Bundle", output_format: Format | None) -> None:
     from federation.admin.manifests import to_yaml
     from federation.cli import output
     from federation.plan.wrap.stored import without_nulls
 
-    for notice in build_bundle.notices:
+    for notice in bundle.notices:
         output.note(notice)
-    bodies = [without_nulls(item.body) for item in build_bundle.items]
+    bodies = [without_nulls(item.body) for item in bundle.items]
     if output_format == "json":
         output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:

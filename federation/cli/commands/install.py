@@ -42,12 +42,11 @@ def install(
     federation install --dry-run
     federation install --scope Namespaced --kubefed-namespace shop
     """
-    from federation.admin.install import install as installing
+    from federation.admin.install.install import install
     from federation.cli import output
     from federation.cli.changes import reported
 
-    options = installing.InstallOptions(scope, identity, types or ())
     with reported("Installing", dry_run) as changes:
-        host_flags.run(lambda host: installing.install(host, options, changes), plugins)
+        host_flags.run(lambda host: install(host, scope, identity, types or (), changes), plugins)
     if not dry_run:
         output.say("Federation is installed. Next: `federation join NAME`, and `federation run`.")

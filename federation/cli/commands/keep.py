@@ -22,8 +22,7 @@ def keep(
     from federation.admin.removals import holds
     from federation.cli import output, removals
 
-    removals.require_scope(name, namespace)
-    limit = seconds(timeout)
+    scope, limit = removals.scope(name, namespace), seconds(timeout)
     # Without -n, only held copies count: other teams' deletions in the member may be intended.
     copies_of = holds.pending_in if namespace else holds.held_in
     held = host_flags.run(lambda host: holds.find(host, namespace, name, copies_of))
@@ -31,9 +30,7 @@ def keep(
     if others := len(held) - len(deleted):
         output.say(f"Held for resources that still exist: {others}; undo the change to keep those.")
     if not deleted:
-        return output.say(
-            f"No deleted resource has a copy waiting in {removals.scope(name, namespace)}."
-        )
+        return output.say(f"No deleted resource has a copy waiting in {scope}.")
     removals.show_held(deleted, "release")
     if dry_run:
         return output.say(f"To keep: {len(deleted)}. (dry run)")
