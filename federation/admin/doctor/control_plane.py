@@ -82,7 +82,7 @@ def _types(
         if settings.only_namespace and not federated.namespaced:
             continue
         if config.spec.propagation != "Enabled":
-            ours = (t.resource for t in resources if t.config.spec == config.spec)
+            ours = (each.resource for each in resources if each.config.spec == config.spec)
             if count := sum(resource.has_finalizer for resource in ours):
                 yield _unserved(config, count)
         elif federated.name not in discovery.types:

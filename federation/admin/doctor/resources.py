@@ -28,7 +28,7 @@ def check_resources(cache: HostCache, resources: list[TypedResource]) -> list[Ch
 def _holds(cache: HostCache, resources: list[TypedResource]) -> Iterator[CheckResult]:
     for name, cluster in (cache.members or {}).items():
         if hold := cluster.status.held_removals:
-            remedy = remedy_for([each for f in resources for each in held_in(f, name)], name)
+            remedy = remedy_for([each for r in resources for each in held_in(r, name)], name)
             yield CheckResult("warning", "removals", f"{hold.count} held in {name}", remedy)
 
 

@@ -25,7 +25,7 @@ from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 from federation.plan.placement.explain import Explanation, explain
 
-RESUME_SECONDS = 5
+RESUME_SECONDS = 5  # How long the controller may take to clear a Paused status.
 
 
 class HostCache(ResourceCache):

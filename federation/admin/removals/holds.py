@@ -21,8 +21,6 @@ from federation.plan.holds import way_back
 
 @dataclass(frozen=True)
 class HeldCopy:
-    """One copy that waits for approval."""
-
     owner: TypedResource
     entry: MemberStatus
     hold: RemovalHold

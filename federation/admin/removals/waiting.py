@@ -1,4 +1,4 @@
-"""The loop in which `approve`, `keep` and `drain` wait for copies to go."""
+"""How `approve`, `keep` and `drain` wait for copies to go, and clean up if terminated."""
 
 import asyncio
 import signal
