@@ -1,4 +1,4 @@
-"""The entry points: they gather the commands, and turn failures into one line."""
+"""The entry points. They register the commands, and print a failure as one line."""
 
 import importlib
 import os
@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 from typer.main import get_command
 
-from federation.cli import commands, habits, helptext
+from federation.cli import commands, flag_groups, helptext, kubectl_flags
 from federation.cli.commands.version import version
 from federation.errors import UserError
 
@@ -39,8 +39,15 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        if hasattr(module, "register"):
+            module.register(app)
+        else:
+            app.command()(getattr(module, name))
+    for group in (app, *(each.typer_instance for each in app.registered_groups)):
+        for command in group.registered_commands if group else ():
+            command.callback = command.callback and flag_groups.expand(command.callback)
     helptext.group_commands(app)
     return app
 
@@ -50,7 +57,7 @@ def main() -> None:
     try:
         command = get_command(build())
         helptext.tidy(command)
-        arguments = habits.translate(command, sys.argv[1:])
+        arguments = kubectl_flags.translate(command, sys.argv[1:])
         command(arguments, prog_name="kubectl federation" if as_plugin else "federation")
     except UserError as error:
         from federation.cli import output
@@ -60,7 +67,7 @@ def main() -> None:
 
 
 def complete_for_kubectl() -> None:
-    """kubectl passes the words so far, and wants what fish wants, followed by a directive."""
+    """kubectl passes the words so far, and expects fish-style completions, then a directive."""
     *typed, last = sys.argv[1:] or [""]
     os.environ.update(
         _FEDERATION_COMPLETE="complete_fish",

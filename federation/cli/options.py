@@ -1,12 +1,19 @@
 """Options that many commands share."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 from typer import Argument, Option
 
+from federation.api.markers import SYSTEM_NAMESPACE
 from federation.errors import UserError
 
+if TYPE_CHECKING:
+    from federation.admin.host import Host
+
+T = TypeVar("T")
 _HOST = "Host"
 
 Kubeconfig = Annotated[
@@ -28,15 +35,51 @@ HostContext = Annotated[
         rich_help_panel=_HOST,
     ),
 ]
-SystemNamespace = Annotated[
-    str,
+
+
+AllowedPlugins = Annotated[
+    list[str] | None,
     Option(
-        "--kubefed-namespace",
-        metavar="NAME",
-        help="Namespace of the control plane.",
-        rich_help_panel=_HOST,
+        "--allow-credential-plugin",
+        metavar="'COMMAND LINE'",
+        help="Let a member's Secret run this plugin, with exactly these arguments. "
+        "A * stands for one name: 'aws eks get-token --cluster-name *'. Repeat for more.",
+        show_default=False,
     ),
 ]
+
+
+class HostFlags(NamedTuple):
+    """The flags that choose the host cluster and the control plane on it."""
+
+    kubeconfig: Kubeconfig = None
+    context: HostContext = None
+    system_namespace: Annotated[
+        str,
+        Option(
+            "--kubefed-namespace",
+            metavar="NAME",
+            help="Namespace of the control plane.",
+            rich_help_panel=_HOST,
+        ),
+    ] = SYSTEM_NAMESPACE
+
+    def connect(self, plugins: AllowedPlugins = None) -> AbstractAsyncContextManager["Host"]:
+        from federation.admin.host.connection import connect_host
+
+        return connect_host(*self, plugins or ())
+
+    def run(self, step: Callable[["Host"], Awaitable[T]], plugins: AllowedPlugins = None) -> T:
+        """For a command that is not async, because it prompts or reads stdin between its steps."""
+        from federation.admin.host.connection import run_command
+
+        async def connected() -> T:
+            async with self.connect(plugins) as host:
+                return await step(host)
+
+        return run_command(connected())
+
+
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 Namespace = Annotated[
     str | None,
@@ -45,15 +88,6 @@ Namespace = Annotated[
 AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
 LabelSelector = Annotated[
     str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
-]
-Files = Annotated[
-    list[str],
-    Option(
-        "--filename",
-        "-f",
-        metavar="FILE",
-        help="A file, a folder, or - for standard input. May be repeated.",
-    ),
 ]
 Recursive = Annotated[bool, Option("--recursive", "-R", help="Read the folders within folders.")]
 Resources = Annotated[

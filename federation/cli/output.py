@@ -31,7 +31,7 @@ def console(stderr: bool = False) -> Console:
 
 
 def printable(text: str) -> str:
-    """One line that cannot move the cursor, or reorder what is around it."""
+    """Escapes control characters, so that the text cannot move the cursor or reorder a line."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -50,8 +50,12 @@ def say(*parts: Cell, stderr: bool = False) -> None:
         print("".join(map(_plain, parts)), file=target.file, flush=True)
 
 
+def dry_run_suffix(dry_run: bool) -> str:
+    return " (dry run)" if dry_run else ""
+
+
 def note(text: str) -> None:
-    """A remark beside the result, kept out of pipes."""
+    """Prints to stderr, so that it stays out of pipes."""
     say(styled("note: ", "cyan"), text, stderr=True)
 
 
@@ -64,7 +68,7 @@ def error(text: str) -> None:
 
 
 def data(text: str) -> None:
-    """YAML or JSON for another program: UTF-8 whatever the locale, and otherwise untouched."""
+    """Prints YAML or JSON for another program: in UTF-8 whatever the locale, and unescaped."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode())
     sys.stdout.flush()
@@ -76,7 +80,7 @@ def to_json(value: object) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Aligned columns, as kubectl prints them. Nothing is cut off, and thousands are quick."""
+    """Prints aligned columns as kubectl does. It never truncates, and is fast on long tables."""
     lines = [[styled(header, "bold") for header in headers], *rows]
     texts = [[_plain(cell) for cell in line] for line in lines]
     widths = [max(map(cell_len, column)) + GAP for column in zip(*texts, strict=True)]
@@ -88,7 +92,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
 
 
 def grid(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
-    """The same columns folded to the terminal's width, for a live display or long messages."""
+    """A table that wraps to the terminal's width, for a live display or long messages."""
     folded = Table(box=None, pad_edge=False, padding=(0, GAP, 0, 0), header_style="bold")
     for header in headers:
         folded.add_column(styled(header), overflow="fold")
@@ -98,8 +102,8 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableTy
 
 
 @contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[[], None]]:
-    """A spinner, or with a total a bar, that leaves no trace. Call what it yields for each step."""
+def progress(description: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
+    """A spinner, or with a total a bar, that leaves no trace. It yields `step(new_text)`."""
     counted = [BarColumn(), MofNCompleteColumn()] if total else []
     with Progress(
         SpinnerColumn(),
@@ -112,7 +116,7 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[[]
         disable=not console(stderr=True).is_terminal,
     ) as display:
         task = display.add_task(printable(description), total=total)
-        yield lambda: display.advance(task)
+        yield lambda text: display.update(task, advance=1, description=printable(text))
 
 
 def _plain(cell: Cell) -> str:
@@ -124,7 +128,7 @@ def as_text(cell: Cell) -> Text:
 
 
 def _painter() -> Callable[[Cell], str]:
-    """Renders each distinct styled cell once, since rich takes long over each."""
+    """Caches the rendering of each distinct styled cell, because rich is slow."""
     target = console()
     painted: dict[str, str] = {}
 

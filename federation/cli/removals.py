@@ -2,12 +2,14 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import typer
 
-from federation.admin.drain import Fate
-from federation.admin.holds import Held
+from federation.admin.removals.drain import PlannedRemoval
+from federation.admin.removals.holds import HeldCopy
+from federation.admin.removals.waiting import Waiter
 from federation.cli import output, screen
 from federation.errors import UserError
 from federation.plan.holds import reason_for
@@ -16,48 +18,53 @@ _STYLES = {"delete": "red", "release": "yellow", "keep": "cyan"}
 _DATA = "its data may be lost"
 
 
-def show(fates: Sequence[Fate]) -> None:
-    """Every one of them: nothing is approved that was not printed."""
+def show(removals: Sequence[PlannedRemoval]) -> None:
+    """Prints every removal, because nothing may be approved that was not shown."""
     rows: list[list[output.Cell]] = [
         [
-            output.styled(fate.action, _STYLES[fate.action]),
-            fate.found.resource.metadata.namespace or "-",
-            fate.found.name,
-            output.styled(_DATA, "bold red") if fate.data else fate.remark,
+            output.styled(removal.action, _STYLES[removal.action]),
+            removal.owner.resource.metadata.namespace or "-",
+            removal.owner.name,
+            output.styled(_DATA, "bold red") if removal.data else removal.remark,
         ]
-        for fate in sorted(fates, key=lambda fate: list(_STYLES).index(fate.action))
+        for removal in sorted(removals, key=lambda removal: list(_STYLES).index(removal.action))
     ]
     screen.show([screen.without_empty(["ACTION", "NAMESPACE", "NAME", "REMARK"], rows), []])
 
 
-def show_held(held: Sequence[Held], action: str) -> None:
-    def row(each: Held) -> list[output.Cell]:
+def show_held(held: Sequence[HeldCopy], action: str) -> None:
+    def row(each: HeldCopy) -> list[output.Cell]:
         remark: output.Cell = ""
         does = "recreate" if each.hold.recreate else action
-        if action == "delete" and each.obstacle:
-            does, remark = "keep", each.obstacle
+        if action == "delete" and each.blocker:
+            does, remark = "keep", each.blocker
         elif action == "delete" and each.hold.data:
             remark = output.styled(_DATA, "bold red")
-        namespace = each.found.resource.metadata.namespace or "-"
+        namespace = each.owner.resource.metadata.namespace or "-"
         verb = output.styled(does, _STYLES.get(does, "red"))
-        return [verb, namespace, each.found.name, each.entry.name, reason_for(each.hold), remark]
+        return [verb, namespace, each.owner.name, each.entry.name, reason_for(each.hold), remark]
 
     headers = ["ACTION", "NAMESPACE", "NAME", "MEMBER", "CAUSE", "REMARK"]
     screen.show([screen.without_empty(headers, list(map(row, held))), []])
 
 
-def require_scope(member: str | None, namespace: str | None) -> None:
+def scope(member: str | None, namespace: str | None) -> str:
+    """Describes where to look for holds. Raises UserError if neither is given."""
     if not (member or namespace):
         raise UserError("name a member, or a namespace with -n; `federation status -A` shows holds")
-
-
-def scope(member: str | None, namespace: str | None) -> str:
     return ", ".join(filter(None, [member, namespace and f"namespace {namespace}"]))
 
 
-def tally(fates: Sequence[Fate]) -> str:
-    counts: Counter[str] = Counter(fate.action for fate in fates)
+def tally(removals: Sequence[PlannedRemoval]) -> str:
+    counts: Counter[str] = Counter(removal.action for removal in removals)
     return ", ".join(f"{counts[action]} to {action}" for action in _STYLES if counts[action])
+
+
+@contextmanager
+def waiting(activity: str, timeout: float) -> Iterator[Waiter]:
+    """Shows how many copies are left meanwhile."""
+    with output.progress(activity) as update:
+        yield Waiter(timeout, lambda count: update(f"{count} to go"))
 
 
 def confirm(question: str) -> None:

@@ -1,47 +1,14 @@
-"""`federation apply`."""
-
-import typer
-
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    DryRun,
-    Files,
-    HostContext,
-    Kubeconfig,
-    Recursive,
-    SystemNamespace,
-    Yes,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    DefaultNamespace,
-    NoAdopt,
-    PolicyFile,
-)
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(apply)
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
+from federation.cli.placement_options import InputFlags, PlacementFlags
 
 
 def apply(
-    files: Files,
-    recursive: Recursive = False,
-    namespace: DefaultNamespace = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    host_flags: HostFlags,
+    inputs: InputFlags,
+    placement: PlacementFlags,
     dry_run: DryRun = False,
     yes: Yes = False,
     plugins: AllowedPlugins = None,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Put manifests, or a whole chart, on the fleet.
 
@@ -56,21 +23,14 @@ def apply(
       federation apply -f app/ --selector region=eu
       helm template web ./chart --include-crds | federation apply -f - -n web
     """
-    from federation.admin.federate.bundle import Request
-    from federation.admin.federate.live import from_files
-    from federation.admin.federate.policy import choose_policy
-    from federation.admin.host import Host, on_host
-    from federation.admin.manifests import read_manifests
-    from federation.cli.applying import apply_bundle
+    from federation.admin.federate.sources import from_files
+    from federation.admin.host import Host
+    from federation.cli.applying import apply_bundle, read_input
 
-    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
-    request = Request(chosen, namespace or "")
-    documents = read_manifests(files, recursive)
+    manifests, options = read_input(inputs, placement)
 
     async def run(host: Host) -> None:
-        bundle = await from_files(host, documents, request, plugins or ())
-        await apply_bundle(
-            host, bundle, overwrite=True, dry_run=dry_run, yes=yes, allowed_plugins=plugins or ()
-        )
+        bundle = await from_files(host, manifests, options)
+        await apply_bundle(host, bundle, overwrite=True, dry_run=dry_run, yes=yes)
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run, plugins)

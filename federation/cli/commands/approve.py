@@ -1,40 +1,15 @@
-"""`federation approve`."""
-
-from typing import TYPE_CHECKING
-
-import typer
-
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HeldIn,
-    HeldNamespace,
-    HostContext,
-    Kubeconfig,
-    SystemNamespace,
-    Timeout,
-    Yes,
-)
+from federation.cli.options import DryRun, HeldIn, HeldNamespace, HostFlags, Timeout, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(approve)
 
 
 def approve(
+    host_flags: HostFlags,
     name: HeldIn = None,
     namespace: HeldNamespace = None,
     yes: Yes = False,
     dry_run: DryRun = False,
     timeout: Timeout = "2m",
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show the removals that are held in a member or a namespace, and let exactly those go.
 
@@ -45,27 +20,21 @@ def approve(
     federation approve paris
     federation approve -n shop
     """
-    from federation.admin import approve as approval
-    from federation.admin import holds
-    from federation.admin.host import on_host
-    from federation.cli import output, removals, screen
+    from federation.admin.removals import approve as approval
+    from federation.admin.removals import holds
+    from federation.cli import output, removals
 
-    removals.require_scope(name, namespace)
-    limit, target = seconds(timeout), (path, context, system_namespace)
-    scope = removals.scope(name, namespace)
-
-    async def review(host: "Host") -> list[holds.Held]:
-        if name and not namespace:
-            return await approval.review(host, name, limit)
-        return await holds.find(host, namespace, name)
-
+    scope, limit = removals.scope(name, namespace), seconds(timeout)
     with output.progress(f"Finding what is held in {scope}"):
-        held = on_host(*target, review)
+        if namespace:
+            held = host_flags.run(lambda host: holds.find(host, namespace, name, timeout=limit))
+        else:
+            held = host_flags.run(lambda host: approval.review(host, scope, limit))
     if not held:
         return output.say(f"No removal is held in {scope}.")
     removals.show_held(held, "delete")
-    ready = [each for each in held if not each.obstacle]
-    output.say(f"Held in {scope}: {len(ready)} to delete.{' (dry run)' * dry_run}")
+    ready = [each for each in held if not each.blocker]
+    output.say(f"Held in {scope}: {len(ready)} to delete.{output.dry_run_suffix(dry_run)}")
     if dry_run:
         return
     if not ready:
@@ -73,17 +42,11 @@ def approve(
     if not yes:
         removals.confirm(f"Delete them from {name or 'their members'}?")
 
-    async def let_go(host: "Host") -> dict[str, str]:
-        with screen.activity("Approving") as tell:
-
-            def progress(count: int) -> None:
-                tell(f"{count} to go")
-
-            if namespace:
-                return await holds.approve(host, namespace, ready, limit, progress)
-            return await approval.approve(host, scope, held, limit, progress)
-
-    left = on_host(*target, let_go)
+    with removals.waiting("Approving", limit) as waiter:
+        if namespace:
+            left = host_flags.run(lambda host: holds.approve(host, namespace, ready, waiter))
+        else:
+            left = host_flags.run(lambda host: approval.approve(host, scope, held, waiter))
     output.say(f"Removed from {scope}: {len(ready) - len(left)}.")
     for copy, why in left.items():
         output.say(f"{copy} is still there: {why}", stderr=True)

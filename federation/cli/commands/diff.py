@@ -1,52 +1,23 @@
-"""`federation diff`."""
-
 import traceback
 from typing import Annotated
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    Files,
-    HostContext,
-    Kubeconfig,
-    Recursive,
-    SystemNamespace,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    DefaultNamespace,
-    NoAdopt,
-    PolicyFile,
-)
+from federation.cli.options import AllowedPlugins, HostFlags
+from federation.cli.placement_options import InputFlags, PlacementFlags
 from federation.errors import UserError
 
 _DIFFERS, _FAILED = 1, 2
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(diff)
-
-
 def diff(
-    files: Files,
-    recursive: Recursive = False,
-    namespace: DefaultNamespace = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    host_flags: HostFlags,
+    inputs: InputFlags,
+    placement: PlacementFlags,
     full: Annotated[
         bool, typer.Option("--full", help="Also print new objects whole, and the host's side.")
     ] = False,
     plugins: AllowedPlugins = None,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show what `federation apply` would do in each member.
 
@@ -58,37 +29,33 @@ def diff(
       federation diff -f relabelled-cluster.yaml
     """
     from federation.admin.diff.changes import Action
-    from federation.admin.diff.survey import survey
-    from federation.admin.federate.bundle import Request
-    from federation.admin.federate.live import from_files
-    from federation.admin.federate.policy import choose_policy
-    from federation.admin.host import Host, on_host
-    from federation.admin.manifests import read_manifests
+    from federation.admin.diff.run import run_diff
+    from federation.admin.federate.sources import from_files
+    from federation.admin.host import Host
     from federation.cli import diff_view, output
+    from federation.cli.applying import read_input
 
     async def run(host: Host) -> int:
         with output.progress("Asking the host and the members"):
-            bundle = await from_files(host, documents, request, plugins or ())
-            found = await survey(host, bundle, plugins or ())
+            bundle = await from_files(host, manifests, options)
+            result = await run_diff(host, bundle)
         for notice in bundle.notices:
             output.note(notice)
-        diff_view.show(found, full)
-        diff_view.show_remarks(found.risks)
-        members = found.members
-        for member, error in members.unknown.items():
+        diff_view.show(result, full)
+        diff_view.show_remarks(result.risks)
+        members = result.members
+        for member, error in members.errors.items():
             output.error(f"{member} could not be asked: {error}")
-        actions = {change.action for changes in members.changes.values() for change in changes}
-        if members.unknown or Action.FAIL in actions:
+        actions = {change.action for changes in members.values.values() for change in changes}
+        if members.errors or Action.FAIL in actions:
             return _FAILED
-        return _DIFFERS if actions or any(step.changes for step in found.steps) else 0
+        return _DIFFERS if actions or any(step.changes for step in result.steps) else 0
 
-    # Left alone, a failure would exit with 1, which here means a difference.
+    # An uncaught failure would exit with 1, which here means "there is a difference".
     status = _FAILED
     try:
-        chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
-        request = Request(chosen, namespace or "")
-        documents = read_manifests(files, recursive)
-        status = on_host(kubeconfig, context, system_namespace, run)
+        manifests, options = read_input(inputs, placement)
+        status = host_flags.run(run, plugins)
     except UserError as error:
         output.error(str(error))
     except BrokenPipeError:

@@ -1,32 +1,14 @@
-"""`federation drain`."""
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from federation.api.durations import seconds
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    MemberName,
-    SystemNamespace,
-    Timeout,
-    Yes,
-)
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, MemberName, Timeout, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(drain)
 
 
 def drain(
+    host_flags: HostFlags,
     name: MemberName,
     undo: Annotated[
         bool, typer.Option("--undo", help="End the drain, so that copies are placed there again.")
@@ -35,9 +17,6 @@ def drain(
     dry_run: DryRun = False,
     timeout: Timeout = "5m",
     plugins: AllowedPlugins = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Remove our copies from a member, after showing them, and place nothing more there.
 
@@ -48,47 +27,48 @@ def drain(
     federation drain paris && federation unjoin paris
     federation drain paris --undo
     """
-    from federation.admin import drain as draining
-    from federation.admin.host import on_host
-    from federation.cli import output, removals, screen
+    from federation.admin.host import Host
+    from federation.admin.removals import drain as draining
+    from federation.cli import output, removals
 
-    limit, mark = seconds(timeout), " (dry run)" * dry_run
-    target = path, context, system_namespace
+    limit, mark = seconds(timeout), output.dry_run_suffix(dry_run)
     if undo:
-        undone = on_host(*target, lambda host: draining.undo(host, name, dry_run))
+        undone = host_flags.run(lambda host: draining.undo(host, name, dry_run))
         return output.say(
             f"{name} gets its copies again.{mark}" if undone else f"{name} is not drained."
         )
     with output.progress(f"Finding our copies in {name}"):
-        fates = on_host(*target, lambda host: draining.preview(host, name))
-    if fates:
-        removals.show(fates)
-    output.say(f"In {name}: {removals.tally(fates) or 'no copy of ours'}.{mark}")
+        planned = host_flags.run(lambda host: draining.preview(host, name))
+    if planned:
+        removals.show(planned)
+    output.say(f"In {name}: {removals.tally(planned) or 'no copy of ours'}.{mark}")
     if dry_run:
         return
     if not yes:
         removals.confirm(f"Drain {name}?")
 
-    async def empty(host: "Host") -> tuple[list[draining.Fate], list[draining.Fate]]:
-        with screen.activity("Draining") as tell:
-            left = await draining.drain(host, name, fates, limit, lambda n: tell(f"{n} to go"))
-        staying = {fate.uid for fate in left}
-        gone = [fate for fate in fates if fate.uid not in staying]
+    async def empty(
+        host: Host,
+    ) -> tuple[list[draining.PlannedRemoval], list[draining.PlannedRemoval]]:
+        with removals.waiting("Draining", limit) as waiter:
+            left = await draining.drain(host, name, planned, waiter)
+        staying = {removal.owner.uid for removal in left}
+        gone = [removal for removal in planned if removal.owner.uid not in staying]
         try:
-            let_be = await draining.survivors(host, name, gone, plugins or ())
+            released = await draining.released_containers(host, name, gone)
         except UserError as error:
-            let_be = []
+            released = []
             output.warn(f"cannot see which namespaces were released instead of deleted: {error}")
-        return left, [fate for fate in gone if fate.action != "delete"] + let_be
+        return left, [removal for removal in gone if removal.action != "delete"] + released
 
     way_back = f"`federation drain {name} --undo` ends the drain"
     try:
-        left, let_be = on_host(*target, empty)
+        left, released = host_flags.run(empty, plugins)
     except KeyboardInterrupt:
         output.warn(f"{name} may be marked as drained; {way_back}")
         raise
-    for fate in let_be + left:
-        output.say(f"{fate.found.full_name} stays: {fate.remark}")
+    for removal in released + left:
+        output.say(f"{removal.owner.full_name} stays: {removal.remark}")
     if left:
         raise UserError(
             f"copies of ours are left in {name}: {len(left)}; they go when they can, and {way_back}"

@@ -1,16 +1,9 @@
-"""`federation enable` and `disable`."""
-
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
 
 _TYPE = "A kind, plural or short name, with .group if it needs one."
 
@@ -25,6 +18,7 @@ def register(app: typer.Typer) -> None:
 
 
 def enable(
+    host_flags: HostFlags,
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[TYPE]...", help=_TYPE, show_default=False)
     ] = None,
@@ -49,9 +43,6 @@ def enable(
     ] = None,
     plugins: AllowedPlugins = None,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Federate another type, found in the host or in any member.
 
@@ -60,34 +51,41 @@ def enable(
     federation enable certificates.cert-manager.io --version v1
     federation enable pdb -o yaml > types/pdb.yaml
     """
-    from federation.admin.directives import Choices, Definition, Directive, read_directive, resolve
-    from federation.admin.enable import enable
-    from federation.admin.host import on_host
+    from federation.admin.host import Host
     from federation.admin.manifests import read_manifests, to_yaml
+    from federation.admin.types.directives import (
+        Directive,
+        DirectiveSpec,
+        TypeDefinition,
+        read_directive,
+        resolve,
+    )
+    from federation.admin.types.enable import enable
     from federation.cli import output
     from federation.cli.changes import reported
 
-    choices = Choices(version, federated_group, federated_version)
+    spec = DirectiveSpec(version, federated_group, federated_version)
     if not (names or files):
         raise UserError("name a type, as in `federation enable statefulsets`, or give -f FILE")
-    if not names and choices != Choices():
+    if not names and spec != DirectiveSpec():
         raise UserError("with -f, versions and the group come from the file; put them in its spec")
-    directives = [Directive(name, choices) for name in names or ()]
+    directives = [Directive(name, spec) for name in names or ()]
     directives += map(read_directive, read_manifests(files) if files else ())
 
-    async def command(host: "Host") -> list[Definition]:
-        definitions = await resolve(host, directives, changes, plugins or ())
+    async def command(host: Host) -> list[TypeDefinition]:
+        definitions = await resolve(host, directives, changes)
         if not output_format:
             await enable(host, definitions, changes)
         return definitions
 
     with reported("Enabling", dry_run) as changes:
-        definitions = on_host(path, context, system_namespace, command)
+        definitions = host_flags.run(command, plugins)
     if output_format:
         output.data(to_yaml(body for d in definitions for body in (d.crd(), d.config.manifest())))
 
 
 def disable(
+    host_flags: HostFlags,
     name: Annotated[str, typer.Argument(metavar="TYPE", help=_TYPE, show_default=False)],
     delete_crd: Annotated[
         bool,
@@ -97,9 +95,6 @@ def disable(
     # kubefedctl takes this to find the CRD, whose name does not depend on it.
     version: Annotated[str, typer.Option(hidden=True)] = "",
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Stop federating a type. Its copies keep running.
 
@@ -107,14 +102,8 @@ def disable(
     federation disable cronjobs
     federation disable certificates.cert-manager.io --delete-crd
     """
-    from federation.admin.disable import disable
-    from federation.admin.host import on_host
+    from federation.admin.types.disable import disable
     from federation.cli.changes import reported
 
     with reported("Disabling", dry_run) as changes:
-        on_host(
-            path,
-            context,
-            system_namespace,
-            lambda host: disable(host, name, changes, delete_crd, federated_group),
-        )
+        host_flags.run(lambda host: disable(host, name, changes, delete_crd, federated_group))

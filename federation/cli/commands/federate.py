@@ -1,46 +1,20 @@
-"""`federation federate`."""
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from enum import StrEnum
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
 from typer import Argument, Option
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    Namespace,
-    Recursive,
-    SystemNamespace,
-    Yes,
-    type_and_name,
-)
-from federation.cli.placement_options import (
-    AllClusters,
-    Clusters,
-    ClusterSelector,
-    NoAdopt,
-    PolicyFile,
-)
+from federation.cli.options import DryRun, HostFlags, Namespace, Recursive, Yes, type_and_name
+from federation.cli.placement_options import PlacementFlags
 from federation.errors import UserError
 
 if TYPE_CHECKING:
-    from federation.admin.federate.entries import Bundle
+    from federation.plan.wrap.bundle import Bundle
 
 
-class Format(StrEnum):
-    YAML = "yaml"
-    JSON = "json"
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(federate)
+Format = Literal["yaml", "json"]
 
 
 def federate(
+    host_flags: HostFlags,
     type_: Annotated[
         str | None, Argument(metavar="TYPE", help="Such as deploy or deployments.apps.")
     ] = None,
@@ -86,16 +60,10 @@ def federate(
             help="Types or API groups that --contents leaves out.",
         ),
     ] = None,
-    clusters: Clusters = None,
-    selector: ClusterSelector = None,
-    all_clusters: AllClusters = False,
-    policy: PolicyFile = None,
-    no_adopt: NoAdopt = False,
+    *,
+    placement: PlacementFlags,
     dry_run: DryRun = False,
     yes: Yes = False,
-    kubeconfig: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Make federated resources from objects on the host, or from files.
 
@@ -104,11 +72,11 @@ def federate(
       federation federate namespace shop --contents --enable-type
       helm template web ./chart --include-crds | federation federate -f - -t -n web
     """
-    from federation.admin.federate.bundle import Request, bundle
-    from federation.admin.federate.inheritance import place_without_a_host
-    from federation.admin.federate.kinds import Kinds
     from federation.admin.federate.policy import choose_policy
     from federation.admin.manifests import read_manifests
+    from federation.plan.wrap.builder import BundleOptions, build_bundle
+    from federation.plan.wrap.default_placement import place_without_a_host
+    from federation.plan.wrap.registry import TypeRegistry
 
     if bool(files) == bool(type_):
         raise UserError("give either TYPE NAME or -f FILE")
@@ -116,64 +84,66 @@ def federate(
         raise UserError("--contents goes with `namespace NAME`, and -s with --contents")
     if own_namespaces and not files:
         raise UserError("--own-namespaces goes with -f")
-    chosen = choose_policy(policy, clusters, selector, all_clusters, no_adopt)
+    chosen = choose_policy(*placement)
     if files:
         with_namespaces = enable_type or own_namespaces
-        request = Request(
+        options = BundleOptions(
             chosen,
-            namespace or (_context_namespace(kubeconfig, context) if with_namespaces else ""),
+            namespace or (_context_namespace(host_flags) if with_namespaces else ""),
             enable_type,
             with_namespaces,
             for_another_tool=True,
             own_namespaces=own_namespaces,
         )
-        converted = bundle(read_manifests(files, recursive), Kinds(system_namespace), request)
+        converted = build_bundle(
+            read_manifests(files, recursive), TypeRegistry(host_flags.system_namespace), options
+        )
         place_without_a_host(converted)
         _print(converted, output_format)
         return
 
-    from federation.admin.federate.live import from_host
-    from federation.admin.host import Host, on_host
+    from federation.admin.federate.sources import from_host
+    from federation.admin.host import Host
     from federation.cli.applying import apply_bundle
 
     wanted = type_and_name(type_ or "", name)
-    request = Request(chosen, namespace or "", enable_type)
+    options = BundleOptions(chosen, namespace or "", enable_type)
     skipped = " ".join(skip or ()).replace(",", " ").split()
 
     async def run(host: Host) -> None:
-        made = await from_host(host, *wanted, request, contents, skipped)
+        bundle = await from_host(host, *wanted, options, contents, skipped)
         if output_format:
-            _print(made, output_format)
-        elif made.kinds.added and not enable_type:
-            names = ", ".join(config.metadata.name for config in made.kinds.added)
+            _print(bundle, output_format)
+        elif bundle.registry.added and not enable_type:
+            names = ", ".join(config.metadata.name for config in bundle.registry.added)
             skipping = ", or leave them out with -s" if contents else ""
             raise UserError(f"not enabled: {names}; add --enable-type{skipping}")
         else:
-            await apply_bundle(host, made, overwrite=False, dry_run=dry_run, yes=yes)
+            await apply_bundle(host, bundle, overwrite=False, dry_run=dry_run, yes=yes)
 
-    on_host(kubeconfig, context, system_namespace, run)
+    host_flags.run(run)
 
 
-def _context_namespace(path: Path | None, context: str | None) -> str:
+def _context_namespace(host_flags: HostFlags) -> str:
     from federation.kube import kubeconfig
 
     try:
-        return kubeconfig.load(path, context).namespace
+        return kubeconfig.load(host_flags.kubeconfig, host_flags.context).namespace
     except UserError:
-        if path or context:
+        if host_flags.kubeconfig or host_flags.context:
             raise
         return "default"
 
 
 def _print(bundle: "Bundle", output_format: Format | None) -> None:
-    from federation.admin.federate.stored import without_nulls
     from federation.admin.manifests import to_yaml
     from federation.cli import output
+    from federation.plan.wrap.stored import without_nulls
 
     for notice in bundle.notices:
         output.note(notice)
-    bodies = [without_nulls(entry.body) for entry in bundle.entries]
-    if output_format == Format.JSON:
+    bodies = [without_nulls(item.body) for item in bundle.items]
+    if output_format == "json":
         output.data(output.to_json({"apiVersion": "v1", "kind": "List", "items": bodies}))
     else:
         output.data(to_yaml(bodies))

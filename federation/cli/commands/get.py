@@ -1,30 +1,19 @@
-"""`federation get`."""
-
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
 from federation.cli.options import (
     AllNamespaces,
-    HostContext,
-    Kubeconfig,
+    AllowedPlugins,
+    HostFlags,
     LabelSelector,
     Namespace,
-    SystemNamespace,
 )
 from federation.errors import UserError
 
-if TYPE_CHECKING:
-    from federation.admin.host import Host
 
-
-def register(app: typer.Typer) -> None:
-    app.command()(get)
-
-
-def get(
+async def get(
+    host_flags: HostFlags,
     kind: Annotated[
         str, typer.Argument(help="A kind, plural, short name or plural.group.", show_default=False)
     ],
@@ -34,8 +23,7 @@ def get(
     selector: LabelSelector = "",
     field_selector: Annotated[str, typer.Option(help="Field selector, as for kubectl.")] = "",
     cluster: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME[,...]", help="Only these members. Repeatable."),
+        list[str] | None, typer.Option(metavar="NAME[,...]", help="Only these members. Repeatable.")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to show changes.")] = False,
     events: Annotated[
@@ -46,9 +34,6 @@ def get(
         typer.Option("--output", "-o", help="Only json and yaml show a Secret's values."),
     ] = None,
     plugins: AllowedPlugins = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """List or watch a kind in all members at once.
 
@@ -59,11 +44,11 @@ def get(
     federation get pods -n shop --cluster paris,oslo --watch
     federation get configmap/settings -o yaml
     """
-    from federation.admin.host import on_host
-    from federation.admin.members import connect
-    from federation.admin.view import Question, view
+    from federation.admin.members.clients import connect
+    from federation.admin.members.get import GetOptions, TableClient, get_objects
     from federation.cli import output
-    from federation.cli.rows import Printer
+    from federation.cli.get_view import Printer
+    from federation.kube.client import Client
 
     if "/" in kind and not name:
         kind, _, name = kind.partition("/")
@@ -71,16 +56,13 @@ def get(
         raise UserError("--output-watch-events needs a watch; add --watch")
     names = [each for listed in cluster or [] for each in listed.split(",")]
     printer = Printer(style or "", all_namespaces, watch, events)
-
-    async def command(host: "Host") -> str:
+    async with host_flags.connect(plugins) as host:
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
-        question = Question(kind, name, within, selector, field_selector, whole)
-        async with connect(host, names, plugins or ()) as members:
-            namespaced = await view(members, question, printer, watch)
-        return f" in namespace {within}" if within and namespaced else ""
-
-    where = on_host(path, context, system_namespace, command)
+        options = GetOptions(kind, name, within, selector, field_selector, whole)
+        async with connect(host, names, Client if whole else TableClient) as members:
+            namespaced = await get_objects(members, options, printer, watch)
+    where = f" in namespace {within}" if within and namespaced else ""
     if name and not (printer.count or printer.failed):
         raise UserError(f"{kind} {name!r} not found{where} in any member")
     printer.finish()

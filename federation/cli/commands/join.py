@@ -1,17 +1,11 @@
-"""`federation join` and `unjoin`."""
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
+from federation.cli.options import DryRun, HostFlags, Yes
 from federation.errors import UserError
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
 
 _ACCESS = "The controller's access"
 
@@ -42,6 +36,7 @@ def register(app: typer.Typer) -> None:
 
 
 def join(
+    host_flags: HostFlags,
     name: Name,
     cluster_context: ClusterContext = None,
     label: Annotated[
@@ -106,9 +101,6 @@ def join(
     ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Add a cluster to the federation.
 
@@ -119,17 +111,17 @@ def join(
     federation join paris --token-ttl 24h --error-on-existing=false
     federation join paris -o yaml > clusters/paris.yaml
     """
-    from federation.admin import join as joining
-    from federation.admin.enrolment import Options, prepare
-    from federation.admin.host import on_host
+    from federation.admin.host import Host
     from federation.admin.manifests import to_yaml
-    from federation.admin.membership import open_member_context
+    from federation.admin.members import join as joining
+    from federation.admin.members.join_plan import JoinOptions, plan_join
+    from federation.admin.members.join_record import open_member_context
     from federation.cli import output, removals
     from federation.kube import kubeconfig
 
     if side and not output_format:
         raise UserError("--for chooses what -o prints; add -o yaml")
-    options = Options(
+    options = JoinOptions(
         name,
         _labels(label or []),
         host_name,
@@ -140,10 +132,9 @@ def join(
         grant_namespace,
         token_ttl,
     )
-    member = open_member_context(kubeconfig.read(path), cluster_context or name)
-    target = path, context, system_namespace
+    member = open_member_context(kubeconfig.read(host_flags.kubeconfig), cluster_context or name)
     again = error_on_existing == "false" and not output_format
-    if again and on_host(*target, lambda host: joining.replaced(host, member, options)):
+    if again and host_flags.run(lambda host: joining.replaced(host, member, options)):
         output.warn(
             f"context {member.name} is not the cluster that was joined as {name}. It would get "
             f"all that is placed in {name}, and the old cluster would keep its copies and account"
@@ -151,34 +142,35 @@ def join(
         if not (yes or dry_run):
             removals.confirm(f"Replace the cluster behind {name}?")
 
-    async def command(host: "Host") -> None:
-        enrolment = await prepare(host, member.access.endpoint, options)
+    async def command(host: Host) -> None:
+        plan = await plan_join(host, member.access.endpoint, options)
         if not output_format:
             report = _reporter(dry_run)
             await joining.join(
                 host,
                 member,
-                enrolment,
+                plan,
                 report,
                 error_on_existing=error_on_existing == "true",
                 dry_run=dry_run,
             )
             output.say(f"{name} would be joined." if dry_run else f"Joined {name}.")
         elif side == "member":
-            output.data(to_yaml(enrolment.in_member.values()))
+            output.data(to_yaml(plan.in_member.values()))
         else:
-            output.data(to_yaml([kubeconfig.without_nulls(enrolment.cluster_body)]))
+            output.data(to_yaml([kubeconfig.without_nulls(plan.cluster_body)]))
             output.note(
                 "`--for member` prints the member's side; once both are applied, "
-                f"join with --error-on-existing=false to fill {enrolment.secret}"
+                f"join with --error-on-existing=false to fill {plan.secret}"
             )
-        for warning in enrolment.warnings:
+        for warning in plan.warnings:
             output.warn(warning)
 
-    on_host(*target, command)
+    host_flags.run(command)
 
 
-def unjoin(
+async def unjoin(
+    host_flags: HostFlags,
     name: Name,
     cluster_context: ClusterContext = None,
     host_name: HostName = None,
@@ -186,9 +178,6 @@ def unjoin(
         bool, typer.Option("--force", help="Remove it from the host even if it cannot be reached.")
     ] = False,
     dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Take a cluster out of the federation, and revoke the controller's access.
 
@@ -198,21 +187,17 @@ def unjoin(
     federation unjoin paris --cluster-context prod-paris --dry-run
     federation unjoin paris --force
     """
-    from federation.admin.host import on_host
-    from federation.admin.unjoin import Unjoin
+    from federation.admin.members.unjoin import Unjoin
     from federation.cli import output
 
-    async def command(host: "Host") -> Unjoin:
-        unjoining = Unjoin(host, _reporter(dry_run), dry_run, force)
-        await unjoining.run(name, host_name, path, cluster_context)
-        return unjoining
-
-    done = on_host(path, context, system_namespace, command)
+    async with host_flags.connect() as host:
+        done = Unjoin(host, _reporter(dry_run), dry_run, force)
+        await done.run(name, host_name, host_flags.kubeconfig, cluster_context)
     output.say(f"{name} would be unjoined." if dry_run else f"Unjoined {name}.")
     if done.copies:
         output.say()
         output.say(f"Copies left running in {name}: {len(done.copies)}")
-        rows = [(copy.resource.kind, *copy.key) for copy in done.copies]
+        rows = [(copy.type.kind, *copy.key) for copy in done.copies]
         output.table(["KIND", "NAMESPACE", "NAME"], rows)
     for warning in done.warnings:
         output.warn(warning)
@@ -229,7 +214,7 @@ def _labels(arguments: list[str]) -> dict[str, str]:
 
 
 def _reporter(dry_run: bool) -> Callable[[str, object, str], None]:
-    from federation.cli.output import say, styled
+    from federation.cli.output import dry_run_suffix, say, styled
 
-    suffix = " (dry run)" if dry_run else ""
+    suffix = dry_run_suffix(dry_run)
     return lambda where, ref, what: say(styled(f"{where:<8}", "dim"), f"{ref} {what}{suffix}")

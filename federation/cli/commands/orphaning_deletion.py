@@ -1,19 +1,10 @@
-"""`federation orphaning-deletion enable`, `disable` and `status`."""
-
 from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    DryRun,
-    HostContext,
-    Kubeconfig,
-    Namespace,
-    SystemNamespace,
-    type_and_name,
-)
+from federation.api.markers import ORPHAN
+from federation.cli.options import DryRun, HostFlags, Namespace, type_and_name
 
 
 def register(app: typer.Typer) -> None:
@@ -31,34 +22,27 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="orphaning-deletion")
 
 
-def _command(setting: bool | None) -> Callable[..., None]:
-    def command(
+def _command(setting: bool | None) -> Callable[..., object]:
+    async def command(
+        host_flags: HostFlags,
         type_: Annotated[str, typer.Argument(metavar="TYPE", help="Such as fdeploy or deploy.")],
         name: Annotated[str | None, typer.Argument(metavar="NAME", help="The resource.")] = None,
         namespace: Namespace = None,
         dry_run: DryRun = False,
-        kubeconfig: Kubeconfig = None,
-        context: HostContext = None,
-        system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
     ) -> None:
-        from federation.admin.host import Host, on_host
-        from federation.admin.naming import locate
-        from federation.admin.switches import set_orphaning
+        from federation.admin.host.selection import locate
         from federation.cli import output
         from federation.plan.removal import orphans
 
         wanted = type_and_name(type_, name)
-
-        async def run(host: Host) -> None:
-            resource, found = await locate(host, *wanted, namespace)
+        async with host_flags.connect() as host:
+            federated, resource = await locate(host, *wanted, namespace)
             if setting is None:
-                output.say("Enabled" if orphans(found) else "Disabled")
+                output.say("Enabled" if orphans(resource) else "Disabled")
                 return
-            await set_orphaning(host, resource, found, setting, dry_run)
-            fate = "keep running when it is deleted" if setting else "are deleted with it"
-            suffix = " (dry run)" if dry_run else ""
-            output.say(f"The copies of {resource.kind}/{found.metadata.name} {fate}{suffix}.")
-
-        on_host(kubeconfig, context, system_namespace, run)
+            await host.annotate(federated, resource, {ORPHAN: "true" if setting else None}, dry_run)
+            effect = "keep running when it is deleted" if setting else "are deleted with it"
+            suffix = output.dry_run_suffix(dry_run)
+            output.say(f"The copies of {federated.kind}/{resource.metadata.name} {effect}{suffix}.")
 
     return command

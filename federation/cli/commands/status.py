@@ -1,31 +1,14 @@
-"""`federation status`."""
-
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.options import (
-    AllNamespaces,
-    HostContext,
-    Kubeconfig,
-    LabelSelector,
-    Namespace,
-    Resources,
-    SystemNamespace,
-)
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
+from federation.cli.options import AllNamespaces, HostFlags, LabelSelector, Namespace, Resources
 
 _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
 
-def register(app: typer.Typer) -> None:
-    app.command()(status)
-
-
-def status(
+async def status(
+    host_flags: HostFlags,
     words: Resources = None,
     namespace: Namespace = None,
     all_namespaces: AllNamespaces = False,
@@ -35,9 +18,6 @@ def status(
         Literal["wide", "json"] | None,
         typer.Option("--output", "-o", help="wide has a column for each member, however many."),
     ] = None,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
 ) -> None:
     """Show the members, and how each resource stands in each.
 
@@ -48,42 +28,39 @@ def status(
     federation status deployments -n shop -l tier=web --watch
     federation status deploy/web -n shop -o json
     """
-    from federation.admin.host import on_host
-    from federation.admin.naming import select
-    from federation.admin.scene import Scene
+    from federation.admin.host import HostCache
+    from federation.admin.host.selection import select
     from federation.cli import output, screen
+    from federation.cli.status.as_json import status_json
     from federation.cli.status.details import details
-    from federation.cli.status.document import document
     from federation.cli.status.overview import Layout, overview
 
-    async def command(host: "Host") -> None:
+    async with host_flags.connect() as host:
         selections = await select(host, words or (), namespace, all_namespaces, selector)
         named = any(selection.name for selection in selections)
-        scene = Scene(host, selections)
+        cache = HostCache(host, selections)
         if named:
-            await scene.prepare_to_plan()
+            await cache.prepare_to_plan()
 
         def view() -> list[screen.Block]:
             console = output.console()
             width = console.width if console.is_terminal else None
             layout = Layout(all_namespaces, style == "wide", width, watch and bool(width))
-            return details(scene) if named else overview(scene, layout)
+            return details(cache) if named else overview(cache, layout)
 
         def as_json() -> str:
-            return output.to_json(document(scene, named))
+            return output.to_json(status_json(cache, named))
 
         if not watch:
-            await scene.feed.load(cached=not named)
+            await cache.load(cached=not named)
             return output.data(as_json()) if style == "json" else screen.show(view())
-        async with scene.feed.watching():
+        async with cache.watching():
             last = ""
             while style == "json":
                 if (latest := as_json()) != last:
                     output.data(last := latest)
-                await scene.feed.changed(_REFRESH_SECONDS)
+                await cache.changed(_REFRESH_SECONDS)
             with screen.live() as update:
                 while True:
                     update(view())
-                    await scene.feed.changed(_REFRESH_SECONDS)
-
-    on_host(path, context, system_namespace, command)
+                    await cache.changed(_REFRESH_SECONDS)

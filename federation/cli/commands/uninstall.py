@@ -1,29 +1,8 @@
-"""`federation uninstall`."""
-
-from typing import TYPE_CHECKING
-
-import typer
-
-from federation.api.markers import SYSTEM_NAMESPACE
-from federation.cli.member_options import AllowedPlugins
-from federation.cli.options import DryRun, HostContext, Kubeconfig, SystemNamespace, Yes
-
-if TYPE_CHECKING:
-    from federation.admin.host import Host
-    from federation.admin.uninstall import Preview
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(uninstall)
+from federation.cli.options import AllowedPlugins, DryRun, HostFlags, Yes
 
 
 def uninstall(
-    yes: Yes = False,
-    plugins: AllowedPlugins = None,
-    dry_run: DryRun = False,
-    path: Kubeconfig = None,
-    context: HostContext = None,
-    system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
+    host_flags: HostFlags, yes: Yes = False, plugins: AllowedPlugins = None, dry_run: DryRun = False
 ) -> None:
     """Remove the API and all federated resources from the host. Every copy keeps running.
 
@@ -31,43 +10,37 @@ def uninstall(
     federation uninstall --dry-run
     kubectl get federated -A -o yaml > backup.yaml && federation uninstall
     """
-    from federation.admin.host import on_host
-    from federation.admin.uninstall import Uninstall
+    from federation.admin.host import Host
+    from federation.admin.install.uninstall import Uninstall, UninstallPreview
     from federation.cli import output
     from federation.cli.changes import reported
     from federation.cli.removals import confirm
 
-    async def look(host: "Host") -> "Preview":
-        return await (await Uninstall.survey(host, changes, plugins or ())).preview()
+    async def look(host: Host) -> UninstallPreview:
+        return await (await Uninstall.load(host, changes)).preview()
 
-    async def remove(host: "Host") -> None:
-        await (await Uninstall.survey(host, changes, plugins or ())).run(preview.copies.values)
+    async def remove(host: Host) -> None:
+        await (await Uninstall.load(host, changes)).run(preview.copies.values)
 
     with reported("Looking at the host and its members", dry_run) as changes:
-        preview = on_host(path, context, system_namespace, look)
+        preview = host_flags.run(look, plugins)
     if not preview.installed:
         output.say(f"Federation is not installed on {preview.host}.")
         return
-    _show(preview)
+    output.say(f"Federated resources to delete from {preview.host}: {preview.resources}")
+    for name, copies in preview.copies.values.items():
+        output.say(f"Copies to release and leave running in {name}: {copies.count}")
+    for name, error in preview.copies.errors.items():
+        output.warn(f"copies in {name} will keep running, but with our label: {error}")
     if not (yes or dry_run):
         confirm("Uninstall?")
     with reported("Uninstalling", dry_run) as changes:
-        on_host(path, context, system_namespace, remove)
+        host_flags.run(remove, plugins)
     if dry_run:
         return
     output.say("Federation is uninstalled, and every copy is still running. What remains:")
-    output.say(f"  the controller, if it runs, and the namespace {system_namespace}")
+    output.say(f"  the controller, if it runs, and the namespace {host_flags.system_namespace}")
     if preview.revocations:
         output.say("  the account that `join` made in each member, which these revoke:")
     for command in preview.revocations:
         output.say(f"    {command}")
-
-
-def _show(preview: "Preview") -> None:
-    from federation.cli import output
-
-    output.say(f"Federated resources to delete from {preview.host}: {preview.resources}")
-    for name, copies in preview.copies.values.items():
-        output.say(f"Copies to release and leave running in {name}: {copies.found}")
-    for name, error in preview.copies.errors.items():
-        output.warn(f"copies in {name} will keep running, but with our label: {error}")

@@ -1,12 +1,6 @@
-"""`federation version`."""
-
 import typer
 
 from federation import __version__
-
-
-def register(app: typer.Typer) -> None:
-    app.command()(version)
 
 
 def version() -> None:

@@ -1,0 +1,143 @@
+"""What the controller would decide once a bundle is applied and rolled out. No I/O."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec import Raw, structs
+
+from federation.api.federated import Federated, Schedule, Spec
+from federation.api.rollout import Phase
+from federation.api.typeconfig import TypeConfig
+from federation.errors import UserError
+from federation.objects import ResourceType
+from federation.plan.decide import candidates, decide
+from federation.plan.decision import Decision, PlanInput
+from federation.plan.inputs import NO_SCHEMA, HostSnapshot
+from federation.plan.intents import Hold
+from federation.plan.placement.replicas import Running, distribute
+from federation.plan.render.merge import Schema
+from federation.plan.rollout import content_of
+from federation.plan.waves import empty_waves, stages_of, validate
+
+Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
+"""By member and type."""
+
+
+@dataclass(frozen=True)
+class DiffItem:
+    """A federated resource that the bundle names or affects."""
+
+    config: TypeConfig
+    resource: Federated
+    named: bool
+    live: Federated | None
+    """As the host has it now."""
+
+    @property
+    def target(self) -> ResourceType:
+        return self.config.target
+
+
+@dataclass(frozen=True)
+class DiffPlan:
+    items: list[DiffItem]
+    before: HostSnapshot
+    after: HostSnapshot
+    federation: str = ""
+    """Needed only to compare a decision with a member's copy."""
+
+    @property
+    def members(self) -> set[str]:
+        return {cluster.served_as for cluster in self.after.clusters.values()}
+
+    def reaches(self, member: str, item: DiffItem) -> bool:
+        only = self.after.settings.only_namespace or self.after.clusters[member].namespace
+        return not only or (item.target.namespaced and item.resource.metadata.namespace == only)
+
+    def schemas_needed(self) -> set[tuple[str, ResourceType]]:
+        """The members and types whose schema a merge override needs, to know its list keys."""
+        needed: set[tuple[str, ResourceType]] = set()
+
+        def note(member: str, type_: ResourceType) -> Hold:
+            needed.add((member, type_))
+            return NO_SCHEMA
+
+        for item in self.items:
+            self._decide(item, replace(self._inputs(item, self.after, {}), schemas=note))
+        return needed
+
+    def decisions(self, item: DiffItem, schemas: Schemas) -> tuple[Decision | None, Decision]:
+        """Before and after the apply. A named resource is always checked, so it has no before."""
+        before = None if item.named else self.before_apply(item, schemas)
+        return before, self.after_apply(item, schemas)
+
+    def before_apply(self, item: DiffItem, schemas: Schemas) -> Decision:
+        assert item.live, "nothing is decided about a resource before it exists"
+        return decide(_rolled_out(item.live), self._inputs(item, self.before, schemas))
+
+    def after_apply(self, item: DiffItem, schemas: Schemas) -> Decision:
+        return self._decide(item, self._inputs(item, self.after, schemas))
+
+    def waves(self, item: DiffItem, decision: Decision) -> dict[str, str]:
+        """For each member, the wave of a staged rollout in which it would get the spec."""
+        spec = _staged(item.resource)
+        if not (spec and spec.rollout):
+            return {}
+        state, old = item.resource.read_status().rollout, item.live and _staged(item.live)
+        if state and old and content_of(old) == content_of(spec):
+            if state.failed or state.target != state.revision:
+                return dict.fromkeys(decision.selected, "the rollout of this was stopped or undone")
+            if state.phase == Phase.COMPLETE:
+                return {}
+        labels = {name: self.after.clusters[name].labels for name in decision.selected}
+        stages = stages_of(spec.rollout, labels)
+        return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
+
+    def empty_waves(self, item: DiffItem, members: Iterable[str]) -> list[str]:
+        """The waves that a new revision would skip, since they match none of these members."""
+        spec, old = _staged(item.resource), item.live and _staged(item.live)
+        if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
+            return []
+        return empty_waves(spec.rollout, {n: self.after.clusters[n].labels for n in members})
+
+    def _decide(self, item: DiffItem, inputs: PlanInput) -> Decision:
+        resource = _rolled_out(item.resource)
+        if preference := self.after.preference(item.config, item.resource):
+            names = candidates(resource, inputs, preference.intersect_with_cluster_selector)
+            status = resource.read_status()
+            counts = status.schedule.replicas if status.schedule else {}
+            if names and (
+                preference != self.before.preference(item.config, item.resource)
+                or names != counts.keys()
+            ):
+                # Assume that the replicas scheduled so far are running.
+                running = {name: Running(counts.get(name, 0)) for name in names}
+                status.schedule = Schedule(distribute(preference, resource.key, running), "")
+                resource = structs.replace(resource, status=Raw(msgspec.json.encode(status)))
+        return decide(resource, inputs)
+
+    def _inputs(self, item: DiffItem, snapshot: HostSnapshot, schemas: Schemas) -> PlanInput:
+        def schema(member: str, type_: ResourceType) -> Schema | Hold:
+            return schemas.get((member, type_), NO_SCHEMA)
+
+        return snapshot.input_for(item.config, item.resource, self.federation, schema)
+
+
+def _staged(resource: Federated) -> Spec | None:
+    """The spec, if it has a valid rollout. `decide` reports an invalid one."""
+    try:
+        spec = resource.read_spec()
+        if spec.rollout:
+            validate(spec.rollout)
+            return spec
+    except (msgspec.ValidationError, UserError, RecursionError):
+        pass
+    return None
+
+
+def _rolled_out(resource: Federated) -> Federated:
+    if spec := _staged(resource):
+        at_once = msgspec.json.encode(structs.replace(spec, rollout=None))
+        return structs.replace(resource, spec=Raw(at_once))
+    return resource
