@@ -7,11 +7,10 @@ from rich.cells import cell_len
 
 from federation.admin.manifests import to_yaml
 from federation.admin.members.get import Row
+from federation.api.markers import CLUSTER
 from federation.cli import output
 from federation.errors import UserError
 from federation.objects import Json
-
-CLUSTER = "federation.k8s.io/cluster"
 
 
 class Printer:

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from federation.api import markers
 from federation.api.crds import TARGET
+from federation.api.crds.inference import implied_type_config, type_of_crd
 from federation.api.typeconfig import (
     TYPE_CONFIGS,
     TypeConfig,
-    TypeConfigSpec,
     TypeConfigStatus,
-    TypeRef,
 )
 from federation.controllers.resources import FederatedType, ResourceStore
 from federation.kube.client import METADATA_LIST, Client
@@ -23,7 +22,7 @@ from federation.kube.informer import Informer
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import Supervisor, backoff
 from federation.kube.watch import Query
-from federation.objects import CRDS, NAMESPACES, Json, Metadata, Object, ResourceType
+from federation.objects import CRDS, Json, Object
 from federation.plan.names import is_namespace
 from federation.plan.status import collects_status
 
@@ -71,7 +70,8 @@ class TypeConfigController:
                     if target and target not in self._resources.types:
                         raw = await self._host.get(CRDS, crd.key)
                         if raw and target not in self._resources.types:
-                            self._add(_implied_config(target, msgspec.json.decode(raw)["spec"]))
+                            federated = type_of_crd(msgspec.json.decode(raw))
+                            self._add(implied_type_config(federated, target))
                 return
             except KubeError as error:
                 log.warning("cannot look for types without a config", error=str(error))
@@ -154,18 +154,6 @@ class TypeConfigController:
         except KubeError as error:
             log.warning("type status not written", type=name, error=str(error))
             self.statuses.retry(name)
-
-
-def _implied_config(target: str, crd: Json) -> TypeConfig:
-    """Enough to release copies, which is done at whichever version a member serves."""
-    plural, _, group = target.partition(".")
-    names, namespaced = crd["names"], crd["scope"] == "Namespaced"
-    version = next(version["name"] for version in crd["versions"] if version["storage"])
-    federated = ResourceType(crd["group"], version, names["plural"], names["kind"], namespaced)
-    kind = federated.kind.removeprefix("Federated")
-    copies = ResourceType(group, "v1", plural, kind, namespaced and target != NAMESPACES.name)
-    spec = TypeConfigSpec(TypeRef.to(copies), TypeRef.to(federated), "Disabled")
-    return TypeConfig(Metadata(target), spec)
 
 
 def _running(running: bool) -> str:

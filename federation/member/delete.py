@@ -10,6 +10,7 @@ from federation.member import metrics
 from federation.member.context import CopyContext
 from federation.member.emptiness import Occupied, check_empty
 from federation.member.failures import RequestFailed, failing_as
+from federation.member.reads import takes_claims
 from federation.member.release import claim, release, release_stray, remove_shard_label
 from federation.objects import Json, Object, ResourceType
 from federation.plan.copy.actions import (
@@ -25,7 +26,7 @@ from federation.plan.copy.actions import (
 )
 from federation.plan.copy.observed import Copy, is_ours, may_delete, observe, read_live
 from federation.plan.copy.recreate import may_recreate
-from federation.plan.copy.volumes import STATEFUL_SETS, StatefulSet
+from federation.plan.copy.volumes import STATEFUL_SETS
 from federation.plan.intents import Release, Remove, Write
 from federation.plan.names import is_namespace
 from federation.plan.outcome import GONE, RETRY, Outcome
@@ -137,9 +138,8 @@ async def _check(ctx: CopyContext, copy: Copy, delete: DeleteCopy) -> Outcome | 
 async def _ask_budget(ctx: CopyContext, copy: Copy, delete: DeleteCopy) -> Outcome | None:
     state = ctx.state
     if ctx.id.type == STATEFUL_SETS and not delete.recreate:
-        # The copy decides, since an override or a webhook may have changed the template's policy.
-        live = await ctx.cache.client.read(ctx.cache.address(ctx.type), ctx.id.key, StatefulSet)
-        state.removal.set_takes_claims(live is not None and live.takes_claims)
+        claims = await takes_claims(ctx.cache.client, ctx.cache.address(ctx.type), copy)
+        state.removal.set_takes_claims(claims)
     inputs = ctx.store.removal_input(state)
     removal = counted_as(delete, copy.uid, inputs, state.removal.takes_claims, state.unrecorded)
     if delete.recreate:

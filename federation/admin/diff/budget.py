@@ -19,7 +19,8 @@ async def load_cache(host: Host) -> HostCache:
 def would_be_held(cache: HostCache, member: Cluster, removals: Sequence[Removal]) -> set[Removal]:
     """Removals are identified by resource uid. The member's other copies and holds count too."""
     going = {removal.uid for removal in removals}
-    held, copies = {}, 0
+    # A copy that no status lists is still one of the member's.
+    held, copies = {}, sum(removal.unrecorded for removal in removals)
     for typed in cache.resources():
         owner = typed.resource.metadata
         if entry := typed.entry(member.metadata.name):

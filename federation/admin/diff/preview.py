@@ -1,46 +1,52 @@
 """Previews the changes in one member. Every request here is a read or a dry run."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import msgspec
 
 from federation.admin.diff.budget import would_be_held
 from federation.admin.diff.changes import Action, Change, compare, former_owner
+from federation.admin.diff.dry_run import dry_run_apply, dry_run_new_copy, dry_run_update
 from federation.admin.diff.plan import DiffItem, DiffPlan
 from federation.admin.host import Host, HostCache, in_parallel
 from federation.admin.members.clients import MemberClient
-from federation.api import markers
-from federation.api.federated import Cause, MemberStatus
-from federation.kube.client import METADATA, Client
+from federation.api.federated import State
+from federation.kube.client import METADATA
 from federation.kube.discovery import Discovery, discover
 from federation.kube.errors import ApiError
 from federation.member.failures import describe
-from federation.objects import NAMESPACES, SECRETS, Json, Object, ResourceType
+from federation.member.reads import is_hosts_own, takes_claims
+from federation.objects import SECRETS, Json, Metadata, ResourceType
 from federation.plan.budget import Removal
+from federation.plan.copy.actions import (
+    CreateCopy,
+    DeleteCopy,
+    Guard,
+    ReleaseCopy,
+    ReleaseStray,
+    RemovalInput,
+    UpdateCopy,
+    counted_as,
+    final_removal,
+    next_write,
+    recreation,
+)
 from federation.plan.copy.contents import is_container
-from federation.plan.copy.managed_fields import take_over
 from federation.plan.copy.observed import (
     Copy,
-    has_desired_hash,
     is_intact,
-    is_ours,
-    may_delete,
     observe,
     read_live,
-    refusal,
 )
-from federation.plan.copy.prune import prune
 from federation.plan.copy.recreate import may_recreate
-from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES, StatefulSet
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
 from federation.plan.names import copy_key, is_namespace
-from federation.plan.render.merge import Schema, merge, schema_of
-from federation.plan.wrap.portable import map_at, template_of
+from federation.plan.outcome import Outcome
+from federation.plan.recovery import CopyRecord, recover
+from federation.plan.wrap.portable import template_of
 
-_DRY_RUN = {"dryRun": "All"}
 _ATTEMPTS = 3
 _WRITES = Action.CREATE, Action.ADOPT, Action.CHANGE
 
@@ -52,6 +58,10 @@ class MemberDiffItem:
     intent: Intent
     when: str
     """When the change would happen. Empty means at once."""
+
+    @property
+    def owner(self) -> Metadata:
+        return self.source.resource.metadata
 
     def change(self, action: Action, remark: str = "", lines: tuple[str, ...] = ()) -> Change:
         target, remark = self.source.target, _joined(remark, self.when)
@@ -68,15 +78,15 @@ async def preview(
     cache: Callable[[], Awaitable[HostCache]],
 ) -> list[Change]:
     """`cache` loads the whole host, and is called only if something would be removed."""
-    dry_run = _DryRun(host, member, plan, await discover(member.client))
+    previewer = _Previewer(host, member, plan, await discover(member.client))
     changes = await in_parallel(
-        dry_run.preview_item, [i for i in items if is_container(i.source.target)]
+        previewer.preview_item, [i for i in items if is_container(i.source.target)]
     )
-    dry_run.coming = {change.name for change in changes if change and change.action in _WRITES}
+    previewer.coming = {change.name for change in changes if change and change.action in _WRITES}
     changes += await in_parallel(
-        dry_run.preview_item, [i for i in items if not is_container(i.source.target)]
+        previewer.preview_item, [i for i in items if not is_container(i.source.target)]
     )
-    removals = dry_run.removals
+    removals = previewer.removals
     counted = list(removals.values())
     held = would_be_held(await cache(), member.cluster, counted) if counted else set()
     advice = f"held for `federation approve {member.name}`"
@@ -89,7 +99,7 @@ async def preview(
     ]
 
 
-class _DryRun:
+class _Previewer:
     def __init__(
         self, host: Host, member: MemberClient, plan: DiffPlan, discovery: Discovery
     ) -> None:
@@ -100,7 +110,7 @@ class _DryRun:
         self._name = member.name
         self._identity = member.cluster.status.identity
         self._client = member.client
-        self._federation = plan.federation
+        self._plan = plan
         self._discovery = discovery
         before, after = (snapshot.clusters[member.name] for snapshot in (plan.before, plan.after))
         self._relabelled = before.labels != after.labels
@@ -112,173 +122,117 @@ class _DryRun:
             try:
                 match item.intent:
                     case Write() as write:
-                        return await self._write(item, write)
+                        return await self._write(item, msgspec.structs.replace(write, paused=False))
                     case Hold() as hold if self._name in item.decision.intents:
                         return item.change(Action.HOLD, hold.message)
-                    case Hold() | Remove() | Release() as intent:
+                    case Remove() as intent:
+                        cause = item.decision.cause_in(self._name, intent, self._relabelled)
+                        return await self._remove(item, Remove(intent.options, cause))
+                    case Hold() | Release() as intent:
                         return await self._remove(item, intent)
             except ApiError as error:
-                cause = describe(error, item.source.target)
+                why = describe(error, item.source.target)
                 if item.source.target.name in self.coming and error.code in (400, 422, 500):
                     return item.change(
-                        Action.CHANGE, f"its CRD changes too; the old one says: {cause}"
+                        Action.CHANGE, f"its CRD changes too; the old one says: {why}"
                     )
                 if error.code != 409 or not attempts_left:
-                    return item.change(Action.FAIL, cause)
+                    return item.change(Action.FAIL, why)
         return None
 
     def _versions(self, type_: ResourceType) -> list[str]:
         served = self._discovery.types.get(type_.name)
         return served.versions if served else []
 
-    def _member_status(self, item: MemberDiffItem) -> MemberStatus:
-        clusters = item.source.resource.read_status().clusters
-        return next((e for e in clusters if e.name == self._name), MemberStatus(self._name))
+    def _record(self, item: MemberDiffItem) -> CopyRecord | None:
+        resource, clusters = item.source.resource, self._plan.after.clusters
+        return recover(resource, item.decision, clusters, resource.has_finalizer).get(self._name)
 
     async def _write(self, item: MemberDiffItem, write: Write) -> Change | None:
-        type_ = write.body.type
+        type_, record = write.body.type, self._record(item) or CopyRecord()
         if type_.version not in self._versions(type_):
             if type_.name in self.coming:
-                return self._unchecked(item, write, "its CRD")
+                return _unchecked(item, write, "its CRD")
             remark = f"the member does not serve {type_.name} as {type_.version}"
             return item.change(Action.FAIL, remark)
-        raw = await self._client.get(type_, write.body.key)
-        if raw is None:
-            return await self._create(item, write)
-        live, before = read_live(raw), msgspec.json.decode(raw)
-        copy = observe(live)
-        if hold := refusal(copy, write):
-            return item.change(Action.HOLD, hold.message)
-        if copy.terminating:
-            return item.change(Action.CREATE, "once the object that is being deleted has gone")
-        if has_desired_hash(copy, write) and is_intact(live, raw, write):
-            return None
+        raw, copy, intact = await self._client.get(type_, write.body.key), None, False
+        if raw:
+            copy, intact = observe(live := read_live(raw)), is_intact(live, raw, write)
+        ran = record.ran if record.ran_in in ("", self._identity) else ""
+        match next_write(write, copy, intact, ran):
+            case CreateCopy():
+                return await self._create(item, write)
+            case UpdateCopy(adopt) if raw and copy:
+                return await self._update(item, write, msgspec.json.decode(raw), copy, adopt)
+            case Outcome(state=State.CREATION_FAILED):
+                return item.change(Action.CREATE, "once the object that is being deleted has gone")
+            case Outcome(message=message) if message:
+                return item.change(Action.HOLD, message)
+        return None
+
+    async def _create(self, item: MemberDiffItem, write: Write) -> Change:
         try:
-            after = await self._updated(write, before, copy)
+            created = await dry_run_apply(self._client, write, write.document(creating=True))
         except ApiError as error:
-            if not may_recreate(
-                write, item.source.resource.metadata, copy, error.code, error.message
-            ):
+            if error.missing_namespace and write.body.key[0] in self.coming:
+                return _unchecked(item, write, "its namespace")
+            raise
+        return item.change(Action.CREATE, lines=_compare(write, None, created))
+
+    async def _update(
+        self, item: MemberDiffItem, write: Write, before: Json, copy: Copy, adopt: bool
+    ) -> Change | None:
+        try:
+            after = await dry_run_update(self._client, write, before, copy)
+        except ApiError as error:
+            inputs = RemovalInput(self._plan.federation, write.body.type, item.owner)
+            if not may_recreate(write, item.owner, copy, error.code, error.message):
                 raise
-            lines = _compare(
-                write, template_of(before), template_of(await self._dry_run_new_copy(write))
-            )
+            after = await dry_run_new_copy(self._client, write)
+            lines = _compare(write, template_of(before), template_of(after))
             change = item.change(Action.RECREATE, "for an immutable field", lines)
-            cause = Cause.MEMBER_LABELS if self._relabelled else Cause.RESOURCE_EDITED
-            self._count(item, change, cause, recreate=True)
+            delete = recreation(inputs.target, self._relabelled, item.decision.rolling_back)
+            self.removals[change] = counted_as(delete, item.owner.uid, inputs, None, False)
             return change
         lines = _compare(write, before, after)
-        if copy.stamp is None or copy.stamp.uid != write.stamp.uid:
+        if adopt:
             owner = "an earlier federated resource" if copy.stamp else former_owner(before)
             return item.change(Action.ADOPT, owner and f"from {owner}", lines)
         return item.change(Action.CHANGE, lines=lines) if lines else None
 
-    async def _create(self, item: MemberDiffItem, write: Write) -> Change | None:
-        entry = self._member_status(item)
-        ran_here = entry.ran if entry.ran_in in ("", self._identity) else ""
-        if write.body.runs_once and ran_here == write.body.runs_once:
-            return None
-        try:
-            created = await self._dry_run(write, write.document(creating=True))
-        except ApiError as error:
-            if error.missing_namespace and write.body.key[0] in self.coming:
-                return self._unchecked(item, write, "its namespace")
-            raise
-        return item.change(Action.CREATE, lines=_compare(write, None, created))
-
-    def _unchecked(self, item: MemberDiffItem, write: Write, needed: str) -> Change:
-        lines = _compare(write, None, write.document(creating=True))
-        return item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
-
-    async def _updated(self, write: Write, before: Json, copy: Copy) -> Json:
-        """The controller takes fields over and then applies, but dry runs cannot be chained.
-        So we prune what the apply would prune, and a dry-run PUT adds the server's defaults."""
-        type_, key = write.body.type, write.body.key
-        wanted = write.document()
-        owned = before
-        if not before["metadata"].get("managedFields"):
-            identity = {name: wanted[name] for name in ("apiVersion", "kind")}
-            owned = await self._dry_run(write, identity | {"metadata": {"name": key[1]}})
-        managers = read_live(msgspec.json.encode(owned)).metadata.managed_fields
-        taken = take_over(managers, wanted, copy.stamp is None)
-        sent = write.document()
-        sent["metadata"] |= copy.preconditions
-        if copy.owned.replicas and not write.body.sets_replicas:
-            sent["spec"] = map_at(sent, "spec") | {"replicas": before["spec"]["replicas"]}
-        if taken is None:
-            return await self._dry_run(write, sent)
-        try:
-            merged = await self._dry_run(write, sent)
-        except ApiError as error:
-            # The new fields may be invalid only beside the old, as a valueFrom is beside a value.
-            if error.code != 422 or not (schema := await read_schema(self._client, type_)):
-                raise
-            merged = merge(deepcopy(before), sent, schema)
-        prune(merged, wanted, taken)
-        body = msgspec.json.encode(merged)
-        answer = await self._client.request("PUT", type_.path(*key), _DRY_RUN, body)
-        return msgspec.json.decode(answer, type=Json)
-
-    async def _dry_run_new_copy(self, write: Write) -> Json:
-        """Dry-runs a create under a generated name, to get the member's defaults."""
-        body = write.document(creating=True)
-        body["metadata"]["generateName"] = body["metadata"].pop("name")
-        answer = await self._client.create(write.body.type, write.body.key[0], body, _DRY_RUN)
-        return msgspec.json.decode(answer, type=Json)
-
-    async def _dry_run(self, write: Write, body: Json) -> Json:
-        answer = await self._client.apply(
-            write.body.type, write.body.key, body, markers.FIELD_MANAGER, True, _DRY_RUN
-        )
-        return msgspec.json.decode(answer, type=Json)
-
     async def _remove(self, item: MemberDiffItem, intent: Hold | Remove | Release) -> Change | None:
-        target, metadata = item.source.target, item.source.resource.metadata
-        if not (versions := self._versions(target)):
+        if not (versions := self._versions(item.source.target)):
             return None
-        key = copy_key(item.source.resource.key, target)
-        raw = await self._client.get(target.at(versions[0]), key, METADATA)
+        type_, record = item.source.target.at(versions[0]), self._record(item)
+        raw = await self._client.get(type_, copy_key(item.source.resource.key, type_), METADATA)
         copy = observe(read_live(raw)) if raw else None
-        if not (copy and copy.stamp and is_ours(copy, self._federation)) or copy.terminating:
+        # The controller looks only at copies that it has a record of, or that its watch shows.
+        if not (copy and (record or copy.labelled)):
             return None
-        if isinstance(intent, Release) or copy.stamp.uid != metadata.uid:
-            return item.change(Action.RELEASE, "it keeps running, without our label")
-        if isinstance(intent, Hold):
-            return item.change(Action.HOLD, intent.message)
-        if not may_delete(copy, self._federation, metadata.uid, metadata.generation):
-            return item.change(Action.HOLD, "the copy is newer than its resource on the host")
-        if is_namespace(target):
-            on_host = await self._host.client.read(NAMESPACES, key, Object, METADATA)
-            if on_host and on_host.metadata.uid == copy.uid:
+        inherited = record is not None and record.inherited and self._plan.after.settings.adopts
+        hosts_own = is_namespace(type_) and await is_hosts_own(self._host.client, copy)
+        inputs = RemovalInput(self._plan.federation, type_, item.owner, inherited, hosts_own)
+        match final_removal(intent, copy, inputs):
+            case ReleaseCopy() if hosts_own:
                 return item.change(Action.RELEASE, "it is the host's own")
-        remark = "if empty by then, else released" if is_container(target) else ""
-        change = item.change(Action.DELETE, remark)
-        data = target.name in VOLUME_TYPES
-        if target.name == STATEFUL_SETS:
-            live = await self._client.read(target.at(versions[0]), key, StatefulSet)
-            data = live is not None and live.takes_claims
-        cause = item.decision.cause_in(self._name, intent, self._relabelled)
-        self._count(item, change, cause, data)
-        return change
-
-    def _count(
-        self,
-        item: MemberDiffItem,
-        change: Change,
-        cause: Cause,
-        data: bool = False,
-        recreate: bool = False,
-    ) -> None:
-        owner = item.source.resource.metadata
-        self.removals[change] = Removal(owner.uid, owner.namespace, cause, data, recreate)
-
-
-async def read_schema(client: Client, type_: ResourceType) -> Schema | None:
-    group = type_.path().removesuffix(f"/{type_.plural}")
-    try:
-        return schema_of(await client.request("GET", f"/openapi/v3{group}"), type_)
-    except ApiError:
+            case ReleaseCopy() | ReleaseStray():
+                return item.change(Action.RELEASE, "it keeps running, without our label")
+            case Outcome(gone=False, message=message):
+                return item.change(Action.HOLD, message)
+            case DeleteCopy() as delete:
+                remark = "if empty by then, else released" * (Guard.EMPTY in delete.guards)
+                change = item.change(Action.DELETE, remark)
+                claims = await takes_claims(self._client, type_, copy)
+                self.removals[change] = counted_as(
+                    delete, item.owner.uid, inputs, claims, not record
+                )
+                return change
         return None
+
+
+def _unchecked(item: MemberDiffItem, write: Write, needed: str) -> Change:
+    lines = _compare(write, None, write.document(creating=True))
+    return item.change(Action.CREATE, f"no dry run until {needed} is there", lines)
 
 
 def _joined(*remarks: str) -> str:

@@ -5,9 +5,10 @@ from functools import partial
 
 from federation.admin.diff.budget import load_cache
 from federation.admin.diff.changes import Change
+from federation.admin.diff.dry_run import read_schema
 from federation.admin.diff.load import load_plan
 from federation.admin.diff.plan import DiffPlan, Schemas
-from federation.admin.diff.preview import MemberDiffItem, preview, read_schema
+from federation.admin.diff.preview import MemberDiffItem, preview
 from federation.admin.diff.risks import Risks, find_risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
 from federation.admin.host import Host

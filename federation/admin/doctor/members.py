@@ -11,8 +11,9 @@ from federation.admin.host.cache import is_drained, not_ready_reason
 from federation.admin.members.clients import MemberClient, connect, query_members
 from federation.admin.members.rbac import SYNC_VERBS
 from federation.api.cluster import Secret
+from federation.api.markers import TOKEN_TTL
 from federation.clusters.credentials import expiry_of, token_in
-from federation.clusters.renewal import TOKEN_TTL, due
+from federation.clusters.renewal import due
 from federation.clusters.tokens import claims_of
 from federation.errors import UserError
 from federation.kube.client import Client

@@ -25,9 +25,11 @@ from federation.kube.informer import Informer
 from federation.kube.tasks import wait_for
 from federation.kube.watch import Query
 from federation.objects import Object, ResourceType
+from federation.plan.copy.actions import RemovalAction, RemovalInput, final_removal
 from federation.plan.decide import decide
 from federation.plan.decision import Decision
 from federation.plan.inputs import HostSnapshot
+from federation.plan.intents import Write
 from federation.plan.status import PAUSED, PROPAGATION
 
 T = TypeVar("T", bound=Object)
@@ -80,6 +82,13 @@ class TypedResource:
 
     def decide(self, snapshot: HostSnapshot) -> Decision:
         return decide(self.resource, snapshot.input_for(self.config, self.resource))
+
+    def expected_action(self, decision: Decision, member: str) -> Write | RemovalAction:
+        """What the controller will do in the member, provided that the copy there is ours."""
+        intent = decision.intent_for(member)
+        if isinstance(intent, Write):
+            return intent
+        return final_removal(intent, None, RemovalInput("", self.target, self.resource.metadata))
 
     def entry(self, member: str) -> MemberStatus | None:
         return next((entry for entry in self.status.clusters if entry.name == member), None)

@@ -21,9 +21,8 @@ from federation.admin.members.rbac import MemberAccount, ObjectRef
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import Config
 from federation.api.durations import seconds
-from federation.api.markers import ONLY_NAMESPACE
+from federation.api.markers import ONLY_NAMESPACE, TOKEN_TTL
 from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
-from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
 from federation.kube import kubeconfig
 from federation.kube.access import Endpoint

@@ -10,7 +10,7 @@ from federation.admin.host import Host
 from federation.admin.host.connection import with_advice
 from federation.admin.members.rbac import MemberAccount, existing
 from federation.api.cluster import Cluster
-from federation.api.markers import ONLY_NAMESPACE
+from federation.api.markers import JOINED_WITH, ONLY_NAMESPACE
 from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
 from federation.errors import UserError
 from federation.kube.client import Client
@@ -19,7 +19,6 @@ from federation.kube.kubeconfig import Context, Kubeconfig, server_url
 from federation.objects import NAMESPACES, SECRETS, Json, Object, Wire
 from federation.plan.wrap.dns_names import as_name, check_name
 
-JOINED_WITH = "federation.k8s.io/joined-with"
 Grant = Literal["all", "enabled-types"]
 
 

@@ -21,7 +21,8 @@ from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import MemberStatus, State
 from federation.errors import UserError
-from federation.plan.intents import Intent, Release, Remove, Write
+from federation.plan.copy.actions import DeleteCopy, ReleaseCopy, RemovalAction
+from federation.plan.intents import Write
 from federation.plan.removal import PROTECTED
 from federation.plan.truncate import some_of
 
@@ -37,11 +38,11 @@ _SETTLED_STATES = {
 
 @dataclass(frozen=True)
 class CopyStatus:
-    """One resource in one member: its reported status, and the planned intent."""
+    """One resource in one member: its reported status, and what the controller will do."""
 
     owner: TypedResource
     entry: MemberStatus
-    intent: Intent
+    action: Write | RemovalAction
 
     @property
     def held(self) -> bool:
@@ -51,8 +52,8 @@ class CopyStatus:
     def stale(self) -> bool:
         """Whether the status predates a planned removal, or the cancelling of one."""
         entry = self.entry
-        if not isinstance(self.intent, Remove):
-            return isinstance(self.intent, Write) and bool(entry.hold and not entry.hold.recreate)
+        if not isinstance(self.action, DeleteCopy):
+            return isinstance(self.action, Write) and bool(entry.hold and not entry.hold.recreate)
         # An annotation does not change the generation, so an observed status can still be stale.
         if (entry.status, entry.message) == (PROTECTED.state, PROTECTED.message):
             return True
@@ -61,14 +62,14 @@ class CopyStatus:
 
     @property
     def state(self) -> str:
-        removing = isinstance(self.intent, Remove | Release)
+        removing = isinstance(self.action, DeleteCopy | ReleaseCopy)
         return describe(self.entry) if removing or self.entry.status else NOT_REMOVED
 
 
 def copies_in(cache: HostCache, member: str) -> list[CopyStatus]:
     snapshot = cache.snapshot()
     return [
-        CopyStatus(owner, entry, owner.decide(snapshot).intent_for(member))
+        CopyStatus(owner, entry, owner.expected_action(owner.decide(snapshot), member))
         for owner in cache.resources()
         if (entry := owner.entry(member))
     ]
@@ -111,7 +112,7 @@ async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
 
 def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:
     hold = cluster.status.held_removals
-    odd = [c for c in copies if c.stale or (isinstance(c.intent, Remove) and not c.held)]
+    odd = [c for c in copies if c.stale or (isinstance(c.action, DeleteCopy) and not c.held)]
     unclear = some_of(
         [f"{copy.owner.full_name} ({copy.entry.status or 'pending'})" for copy in odd]
     )
@@ -180,7 +181,7 @@ async def approve(
 
     def count_pending(copies: list[CopyStatus]) -> int:
         left = filter(remains, copies)
-        return sum(isinstance(c.intent, Remove) or holds[c.owner.uid].recreate for c in left)
+        return sum(isinstance(c.action, DeleteCopy) or holds[c.owner.uid].recreate for c in left)
 
     async with cache.watching():
         member = ready_member(cache, name)

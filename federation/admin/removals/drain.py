@@ -17,12 +17,13 @@ from federation.api.federated import State
 from federation.errors import UserError
 from federation.kube.client import METADATA
 from federation.objects import Object
+from federation.plan.copy.actions import DeleteCopy, Guard, ReleaseCopy
 from federation.plan.copy.contents import is_container
 from federation.plan.copy.volumes import may_hold_data
 from federation.plan.decision import Decision
 from federation.plan.inputs import HostSnapshot
-from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
+from federation.plan.outcome import Outcome
 from federation.plan.truncate import some_of
 
 _NOT_OURS = State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION
@@ -152,12 +153,12 @@ def _plan_removals(cache: HostCache, member: str) -> list[PlannedRemoval]:
 
 
 def _plan_removal(owner: TypedResource, decision: Decision, member: str) -> PlannedRemoval:
-    match decision.intent_for(member):
-        case Remove():
-            remark = "if empty by then, else released" * is_container(owner.target)
+    match owner.expected_action(decision, member):
+        case DeleteCopy(guards=guards):
+            remark = "if empty by then, else released" * (Guard.EMPTY in guards)
             data = may_hold_data(owner.target, owner.resource)
             return PlannedRemoval(owner, "delete", remark, data)
-        case Hold(message=message):
+        case Outcome(message=message):
             problem = decision.problem.message if decision.problem else ""
             return PlannedRemoval(owner, "keep", message or problem)
     return PlannedRemoval(owner, "release", f"it keeps running, as {markers.ORPHAN} asks")
@@ -165,10 +166,12 @@ def _plan_removal(owner: TypedResource, decision: Decision, member: str) -> Plan
 
 def _is_being_removed(copy: CopyStatus) -> bool:
     stuck = copy.entry.status == State.REMOVAL_HELD and not (copy.held or copy.stale)
-    return isinstance(copy.intent, Release) or (isinstance(copy.intent, Remove) and not stuck)
+    return isinstance(copy.action, ReleaseCopy) or (
+        isinstance(copy.action, DeleteCopy) and not stuck
+    )
 
 
 def _remaining(snapshot: HostSnapshot, copy: CopyStatus) -> PlannedRemoval:
-    if isinstance(copy.intent, Hold):
+    if isinstance(copy.action, Outcome):
         return _plan_removal(copy.owner, copy.owner.decide(snapshot), copy.entry.name)
     return PlannedRemoval(copy.owner, "keep", copy.state)

@@ -7,15 +7,13 @@ from federation.admin.types.crds import is_federated, read_crd
 from federation.admin.types.enable import drop_finalizer
 from federation.api.config import CONFIGS, Config
 from federation.api.defaults import DEFAULT_TYPES
+from federation.api.markers import DISABLED_TYPES
 from federation.api.typeconfig import FEDERATED_GROUP, TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, NAMESPACES, Object, ResourceType
 from federation.plan.truncate import some_of
-
-DISABLED_TYPES = "federation.k8s.io/disabled-types"
-"""On the KubeFedConfig: default types whose type config was deleted on purpose."""
 
 
 async def disable(

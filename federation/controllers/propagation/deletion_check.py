@@ -6,6 +6,7 @@ from federation.clusters.registry import ClusterRegistry
 from federation.controllers.resources import FederatedType, ResourceStore
 from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.tasks import FreshRead
+from federation.member.reads import is_hosts_own
 from federation.objects import NAMESPACES, Key, Metadata, Object
 from federation.plan.copy.observed import Copy
 from federation.plan.names import CopyId
@@ -45,8 +46,7 @@ class LiveDeletionCheck:
         return live is not None and live.metadata.uid == owner_uid
 
     async def is_hosts_own(self, namespace: Copy) -> bool:
-        live = await self._host.read(NAMESPACES, namespace.key, Object, METADATA)
-        return live is not None and live.metadata.uid == namespace.uid
+        return await is_hosts_own(self._host, namespace)
 
     async def is_namespace_deleting(self, name: str) -> bool:
         live = await self._host.read(NAMESPACES, ("", name), Object, METADATA)
