@@ -5,7 +5,7 @@ import yaml
 
 from federation.admin.manifests import to_yaml
 from tests.e2e.harness import annotated, condition, federated, placed_in, plain
-from tests.e2e.interactive import running
+from tests.e2e.harness.interactive import running
 
 PROTECTED = "federation.k8s.io/protected"
 IN_MEMBER1 = {"clusters": [{"name": "member1"}]}

@@ -15,7 +15,7 @@ from tests.e2e.harness import (
     labelled,
     plain,
 )
-from tests.e2e.workloads import become_ready, deployment, image_in, report
+from tests.e2e.harness.workloads import become_ready, deployment, image_in, report
 
 CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "eu"}}}
 PAUSED, DRAIN = "federation.k8s.io/paused", "federation.k8s.io/drain"

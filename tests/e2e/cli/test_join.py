@@ -17,7 +17,7 @@ from tests.e2e.harness import (
     federated,
     unique,
 )
-from tests.e2e.interactive import running
+from tests.e2e.harness.interactive import running
 
 AGAIN = "--error-on-existing=false"
 MEMBER1 = "--cluster-context", "kind-member1"

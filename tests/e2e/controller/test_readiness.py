@@ -1,8 +1,8 @@
 """Health that an object alone does not tell. The rules for each kind are unit tested."""
 
+from tests.e2e.coexistence.templates import ANYTHING, definition, properties
 from tests.e2e.harness import cluster_entry, eventually, federated, unique
 from tests.e2e.harness.samples import TEMPLATES
-from tests.e2e.living.templates import ANYTHING, definition, properties
 
 
 def health(resource):

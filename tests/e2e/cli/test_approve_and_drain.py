@@ -17,7 +17,7 @@ from tests.e2e.harness import (
     plain,
     standing,
 )
-from tests.e2e.interactive import rows, running
+from tests.e2e.harness.interactive import rows, running
 
 APPROVAL = "federation.k8s.io/approve-removals"
 PROTECTED = "federation.k8s.io/protected"

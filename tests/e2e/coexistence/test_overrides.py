@@ -2,8 +2,8 @@
 
 import json
 
+from tests.e2e.coexistence.templates import pod, pod_of, set_containers, workload
 from tests.e2e.harness import SYSTEM, eventually, federated
-from tests.e2e.living.templates import pod, pod_of, set_containers, workload
 
 
 def data(fleet, namespace):

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from tests.e2e.coexistence.templates import pod, pod_of, set_containers, workload
 from tests.e2e.harness import eventually, labelled, mutate, webhook
-from tests.e2e.living.templates import pod, pod_of, set_containers, workload
 
 CONTAINER = "/spec/template/spec/containers/0"
 PATCH, APPLY, READ, TAKEOVER = "federation-patch", "federation", "get", "patch"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.living.home import Home
+from tests.e2e.coexistence.home import Home
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import functools
 import pytest
 
 from federation.sandbox.control_plane import DEFAULT_CONTROLLERS
+from tests.e2e.coexistence import mesh
+from tests.e2e.coexistence.home import Home
+from tests.e2e.coexistence.stories import STORIES, UNBOUND
+from tests.e2e.coexistence.templates import definition, job, pod_of, set_containers, workload
 from tests.e2e.harness import SYSTEM, consistently, eventually, webhook
-from tests.e2e.living import mesh
-from tests.e2e.living.home import Home
-from tests.e2e.living.stories import STORIES, UNBOUND
-from tests.e2e.living.templates import definition, job, pod_of, set_containers, workload
 
 CONTROLLERS = """
     cronjob daemonset deployment disruption horizontalpodautoscaling job persistentvolume-binder

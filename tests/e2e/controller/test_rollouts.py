@@ -7,7 +7,7 @@ import yaml
 
 from federation.sandbox import conda_program
 from tests.e2e.harness import SYSTEM, cluster_entry, condition, consistently, eventually, federated
-from tests.e2e.workloads import become_ready, deployment, image_in, report
+from tests.e2e.harness.workloads import become_ready, deployment, image_in, report
 
 CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "eu"}}}
 STUCK = [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]
@@ -48,7 +48,7 @@ def argo_health(resource):
             return "{" + ",".join(map(literal, value)) + "}"
         return f"[==[{value}]==]" if isinstance(value, str) else str(value).lower()
 
-    shipped = yaml.safe_load((Path(__file__).parents[2] / "deploy/argocd/health.yaml").read_text())
+    shipped = yaml.safe_load((Path(__file__).parents[3] / "deploy/argocd/health.yaml").read_text())
     (check,) = yaml.safe_load(shipped["data"]["resource.customizations"]).values()
     script = f"obj={literal(resource)}\nprint((function()\n{check['health.lua']}\nend)().status)"
     lua = [conda_program("lua", "lua"), "-"]

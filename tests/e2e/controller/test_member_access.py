@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from federation.clusters.tokens import claims_of
 from tests.e2e.harness import SYSTEM, condition, dead_endpoint, eventually, federated, unique
-from tests.e2e.proxy import proxy_to
+from tests.e2e.harness.proxy import proxy_to
 
 REJOIN = "join", "member1", "--cluster-context=kind-member1", "--error-on-existing=false"
 

@@ -1,7 +1,7 @@
 """The status of copies, brought back to the host."""
 
+from tests.e2e.coexistence.templates import workload
 from tests.e2e.harness import SYSTEM, cluster_entry, consistently, eventually, federated
-from tests.e2e.living.templates import workload
 
 
 def collect(fleet, type_name, setting="Enabled"):

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from federation.sandbox import conda_program
+from tests.e2e.coexistence.templates import job, pod, pod_of, set_containers, workload
 from tests.e2e.harness import consistently, eventually
 from tests.e2e.harness.commands import run
-from tests.e2e.living.templates import job, pod, pod_of, set_containers, workload
 
 ENV = [{"name": "LATER_DROPPED", "value": "1"}]
 THEIRS = {

@@ -15,8 +15,8 @@ from tests.e2e.harness import (
     plain,
     unique,
 )
-from tests.e2e.interactive import rows, running
-from tests.e2e.workloads import become_ready, deployment, image_in, report
+from tests.e2e.harness.interactive import rows, running
+from tests.e2e.harness.workloads import become_ready, deployment, image_in, report
 
 PAUSED = "federation.k8s.io/paused"
 STUCK = [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.e2e.coexistence.templates import pod_of, set_containers, workload
 from tests.e2e.harness import cluster_entry, eventually
-from tests.e2e.living.templates import pod_of, set_containers, workload
 
 IMAGE = ".spec.template.spec.containers[name=app].image"
 

@@ -3,7 +3,7 @@
 import json
 
 from tests.e2e.harness import annotated, consistently, eventually, federated, refuse, webhook
-from tests.e2e.workloads import deployment, report
+from tests.e2e.harness.workloads import deployment, report
 
 MEMBERS = {"member1": {"weight": 1}, "member2": {"weight": 1}}
 

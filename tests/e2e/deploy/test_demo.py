@@ -21,7 +21,7 @@ AS_ON_KIND = "deployment", "replicaset", "endpoint", "endpointslice"
 @pytest.fixture
 def stand_ins(tmp_path, monkeypatch):
     """Puts stand-ins for kind and docker on the PATH. Returns the folder of kind's clusters."""
-    script = Path(__file__).with_name("stand_in_kind.py")
+    script = Path(__file__).parents[1] / "harness/stand_in_kind.py"
     for name, body in ("kind", f'exec "{sys.executable}" "{script}" "$@"'), ("docker", "true"):
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o755)

@@ -8,9 +8,8 @@ from base64 import b64decode, b64encode
 
 import trustme
 
-from tests.e2e.harness import dead_endpoint, eventually
-from tests.e2e.living.mesh import OPT_IN
-from tests.e2e.living.templates import (
+from tests.e2e.coexistence.mesh import OPT_IN
+from tests.e2e.coexistence.templates import (
     definition,
     job,
     pod,
@@ -18,6 +17,7 @@ from tests.e2e.living.templates import (
     set_containers,
     workload,
 )
+from tests.e2e.harness import dead_endpoint, eventually
 
 STORIES = {}
 CA_BUNDLE = b64encode(trustme.CA().cert_pem.bytes()).decode()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from tests.e2e.coexistence.templates import ANYTHING, STRING, definition, pod, properties, workload
 from tests.e2e.harness import SYSTEM, Fleet, cluster_entry, eventually, federated, unique
-from tests.e2e.living.templates import ANYTHING, STRING, definition, pod, properties, workload
 
 CRD = "CustomResourceDefinition"
 

@@ -14,7 +14,7 @@ from tests.e2e.harness import (
     labelled,
 )
 from tests.e2e.harness.commands import ROOT
-from tests.e2e.workloads import become_ready, deployment, image_in
+from tests.e2e.harness.workloads import become_ready, deployment, image_in
 
 FORMAT_1 = "ec22b18"
 CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "eu"}}}
