@@ -18,6 +18,9 @@ Fixtures, in conftest.py: `fleet`, `namespace`, `enable`, `limit_rights`, `clust
     objects.py      federated, plain, condition, cluster_entry, standing, unique, small patches
     webhook.py      webhook, with the answers refuse, mutate and Gate
     waiting.py      eventually, consistently
+    interactive.py  running: a command that watches, waits or asks while the test acts
+    workloads.py    a Deployment, and the status that its pods would cause
+    fork_server.py  how `fleet.cli` starts a command without importing everything again
 
 Other programs come from `federation.sandbox.conda_program("helm", "kubernetes-helm")`.
 """

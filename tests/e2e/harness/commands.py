@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.e2e.harness import fork_server
+
 FEDERATION = [sys.executable, "-m", "federation"]
 ROOT = Path(__file__).parents[3]
 
@@ -19,18 +21,18 @@ def environment(kubeconfig, extra=None):
 
 
 def run(command, kubeconfig, *, input="", check=True, env=None, cwd=None, timeout=120):
-    """Returns a CompletedProcess with text output. With `check`, a failure shows that output."""
+    """Returns a CompletedProcess with text output. With `check`, a failure shows that output.
+
+    A `federation` command is forked from a warm process, unless `env` is given: variables may
+    change what is imported, or be read during an import.
+    """
     __tracebackhide__ = True
     command = [str(word) for word in command]
-    result = subprocess.run(
-        command,
-        input=input,
-        env=environment(kubeconfig, env),
-        cwd=cwd,
-        timeout=timeout,
-        capture_output=True,
-        text=True,
-    )
+    options = {"input": input, "env": environment(kubeconfig, env), "cwd": cwd, "timeout": timeout}
+    if command[: len(FEDERATION)] == FEDERATION and not env:
+        result = fork_server.run(command[len(FEDERATION) :], **options)
+    else:
+        result = subprocess.run(command, capture_output=True, text=True, **options)
     if check and result.returncode:
         raise AssertionError(
             f"{shlex.join(command)} exited with {result.returncode}\n{result.stdout}{result.stderr}"
