@@ -12,7 +12,9 @@ demo: $(INSTALLED)
 demo-rollout: $(INSTALLED)
 	@$(BIN)/python -m demo.rollout
 
-test: lint unit e2e
+test: $(INSTALLED)
+	$(MAKE) -j2 lint unit
+	$(MAKE) e2e
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -23,8 +25,9 @@ lint: $(INSTALLED)
 unit: $(INSTALLED)
 	$(BIN)/pytest -q tests/unit
 
+# Three workers keep two cores busy, since tests often wait. conftest.py orders the files.
 e2e: $(INSTALLED)
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/e2e $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist loadfile --no-loadscope-reorder tests/e2e $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
