@@ -1,5 +1,6 @@
 """The one etcd that a sandbox's clusters share, each under a prefix of its own."""
 
+import os
 from pathlib import Path
 
 from federation.sandbox.processes import Process
@@ -29,7 +30,8 @@ def start_etcd(folder: Path) -> Process:
             "--election-timeout=200",
             f"--quota-backend-bytes={8 << 30}",
         ],
-        env={},  # etcd refuses to start when an ETCD_* variable repeats a flag.
+        # etcd refuses to start when an ETCD_* variable repeats a flag.
+        env={name: value for name, value in os.environ.items() if name.startswith("GO")},
     )
     etcd.wait_until_ready((folder / _SOCKET).exists)
     return etcd

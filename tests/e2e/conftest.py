@@ -1,5 +1,7 @@
 """Fixtures and options of the end-to-end suite. Start with harness/__init__.py."""
 
+import os
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -8,6 +10,9 @@ import pytest
 from federation.sandbox import Sandbox, host_and_members
 from tests.e2e.harness import SYSTEM, Fleet, plain, unique
 from tests.e2e.harness.existing import existing_clusters
+
+# Many servers share a few cores. With these, each takes a third less CPU, and more memory.
+_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "400", "GOMEMLIMIT": "450MiB"}
 
 _live_fleets = []
 
@@ -21,6 +26,10 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    for name, value in _GO_RUNTIME.items():
+        os.environ.setdefault(name, value)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every process compiles the source anew.
+
     option = config.option
     if not (option.kubeconfig or option.host_context or option.member_contexts):
         return
@@ -31,6 +40,24 @@ def pytest_configure(config):
         )
     if option.kubernetes_version or config.getoption("numprocesses", None):
         raise pytest.UsageError("--kubernetes-version and -n need a sandbox; drop --kubeconfig")
+
+
+def pytest_collection_modifyitems(items):
+    """Orders the files: those with clusters of their own first, those on the shared fleet last.
+
+    The first kind are the longest, so no worker is left with one at the end. And the shared fleet,
+    which uses CPU even when idle, starts as late as it can.
+    """
+    files = defaultdict(list)
+    for item in items:
+        files[item.path].append(item)
+
+    def rank(tests):
+        fixtures = {name for test in tests for name in test.fixturenames}
+        shared = "fleet" in fixtures
+        return shared, fixtures.isdisjoint({"private_fleet", "module_fleet"}), -len(tests) * shared
+
+    items[:] = [test for tests in sorted(files.values(), key=rank) for test in tests]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -56,9 +83,9 @@ def fleet(pytestconfig, tmp_path_factory):
         yield shared.set_up()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def clusters(pytestconfig, tmp_path_factory):
-    """A shared Fleet that the harness never installs into, apart from that of `fleet`.
+    """A Fleet for the tests of one module, with nothing installed. It is not that of `fleet`.
 
     Clusters are thawed and started after each test, but keep what earlier tests wrote. With
     --kubeconfig, these are the same clusters as those of `fleet`.
@@ -133,12 +160,18 @@ def limit_rights(fleet):
 
 
 @pytest.fixture
-def namespace(fleet):
-    """The name of a new namespace, which a FederatedNamespace has put in every cluster."""
+def namespace(fleet, pytestconfig):
+    """The name of a new namespace, which a FederatedNamespace has put in every cluster.
+
+    Its federated resources are deleted after the test. In a sandbox, the namespace itself stays.
+    """
     name = fleet.new_namespace()
     yield name
     fleet.host.revive()
-    fleet.host.delete("Namespace", name)
+    if pytestconfig.option.kubeconfig:  # These clusters run pods, and outlive the tests.
+        fleet.host.delete("Namespace", name)
+    else:
+        fleet.clear_namespace(name)
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,7 @@ import urllib3
 from federation.sandbox import program
 from tests.e2e.harness.audit import Audit
 from tests.e2e.harness.commands import run
-from tests.e2e.harness.objects import standing
+from tests.e2e.harness.objects import annotated, standing
 from tests.e2e.harness.waiting import eventually
 
 _DISCOVERY = ",".join(
@@ -119,6 +119,21 @@ class Cluster:
         if wait:
             eventually(lambda: self.get(*ref), None)
         return answer
+
+    def delete_all(self, kind, namespace):
+        self._unless_missing("DELETE", self._collection(kind, namespace))
+
+    def namespaced_kinds(self, group):
+        """Those that the group has now, each as "Kind.group"."""
+        namespaced = (kind for kind, (*_, within) in self._discover().items() if within)
+        return {kind for kind in namespaced if kind and kind.partition(".")[2] == group}
+
+    def orphan(self, *ref):
+        """Deletes a federated resource, if it is still there, and leaves its copies."""
+        headers = {"Content-Type": "application/merge-patch+json"}
+        marker = annotated("kubefed.io/orphan", "true")
+        self._unless_missing("PATCH", self.path(*ref), marker, headers)
+        self.delete(*ref)
 
     def force_away(self, *ref):
         """Deletes an object and takes its finalizers off, as an impatient admin would."""

@@ -107,6 +107,16 @@ class Fleet:
         self.propagated(self.host.create(federated("Namespace", name, name, **placement)))
         return name
 
+    def clear_namespace(self, name):
+        """Deletes what is federated in it, and releases the namespace. It does not wait.
+
+        Deleting the namespace would cost a CPU second, as each cluster searches every type in it.
+        """
+        for group in "scheduling.kubefed.io", "types.kubefed.io":
+            for kind in self.host.namespaced_kinds(group) - {f"FederatedNamespace.{group}"}:
+                self.host.delete_all(kind, name)
+        self.host.orphan("FederatedNamespace", name, name)
+
     def join(self, name, cluster=None, *, endpoint=None, token=None, labels=None, **spec):
         """Writes a Secret and a KubeFedCluster, both called `name`, without the command line.
 

@@ -109,8 +109,7 @@ class Site:
         fleet.patch_member("member1", {"metadata": {"annotations": None}})
         for kind in TYPES:
             for resource in self.host.list(f"Federated{kind}"):
-                self.host.patch(resource, annotated("kubefed.io/orphan", "true"))
-                self.host.delete(resource)
+                self.host.orphan(resource)
         eventually(lambda: [r for k in TYPES for r in self.host.list(f"Federated{k}")], [])
         eventually(self.held, None)
         fleet.renew_budget("member1")
