@@ -33,7 +33,7 @@ def run(args, *, input, env, cwd, timeout):
     with tempfile.TemporaryDirectory() as folder:
         stdin, stdout, stderr = (Path(folder, name) for name in _STREAMS)
         stdin.write_text(input or "")
-        cwd = os.path.abspath(cwd or ".")
+        cwd = str(Path(cwd or ".").resolve())
         request = {"args": args, "env": env, "cwd": cwd, "folder": folder, "timeout": timeout}
         print(json.dumps(request), file=server.stdin, flush=True)
         reply = server.stdout.readline()
@@ -54,7 +54,7 @@ def _start_server(env):
 
 def _serve():
     """Answers each request with an exit status. In a fork, it returns the request instead."""
-    with open(os.dup(0)) as requests, open(os.dup(1), "w") as replies:
+    with os.fdopen(os.dup(0)) as requests, os.fdopen(os.dup(1), "w") as replies:
         _redirect(1, os.devnull)
         _preload()
         for line in requests:
@@ -85,7 +85,7 @@ def _run_in_fork(args, env, cwd, folder, timeout):
 
 
 def _redirect(number, path):
-    with open(path, "ab" if number else "rb") as file:
+    with Path(path).open("ab" if number else "rb") as file:
         os.dup2(file.fileno(), number)
 
 
