@@ -11,7 +11,7 @@ from yarl import URL
 from benchmarks.server import Endpoint
 
 
-class Distance:
+class DelayProxy:
     """Delays every byte by half the round trip in each direction, without limiting bandwidth."""
 
     round_trip = 0.0

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from demo.stage import CLUSTERS, FEDERATION, REGIONS, ROOT, Stage, as_program
+from demo.shell import CLUSTERS, FEDERATION, REGIONS, ROOT, Shell, as_program
 from federation.api.markers import SYSTEM_NAMESPACE
 from federation.cli.output import say
 from federation.errors import UserError
@@ -32,23 +32,23 @@ class Clusters:
         folder.mkdir(parents=True, exist_ok=True)
         self.names = {cluster: f"{prefix}-{cluster}" for cluster in CLUSTERS}
         contexts = {cluster: f"kind-{name}" for cluster, name in self.names.items()}
-        self.stage = Stage(folder / "kubeconfig", contexts)
+        self.shell = Shell(folder / "kubeconfig", contexts)
         self._kind = _tool("kind")
 
-    def create(self) -> Stage:
+    def create(self) -> Shell:
         """Keeps those that exist."""
         existing = self._existing()
         for name in reversed(self.names.values()):  # The last becomes the current context.
             action = "export kubeconfig" if name in existing else "create cluster"
             self._on(name, action)
-        return self.stage
+        return self.shell
 
     def delete(self) -> None:
         for name in self._existing():
             self._on(name, "delete cluster")
 
     @contextmanager
-    def temporary(self) -> Iterator[Stage]:
+    def temporary(self) -> Iterator[Shell]:
         if existing := self._existing():
             raise UserError(
                 "another run is using these clusters, or left them; when it is over, "
@@ -62,32 +62,32 @@ class Clusters:
     def inner_address(self, cluster: str) -> str:
         """Its API server on the container network, which is where a pod can reach it."""
         name = self.names[cluster]
-        text = self.stage.run(self._kind, "get", "kubeconfig", "--internal", "--name", name)
+        text = self.shell.run(self._kind, "get", "kubeconfig", "--internal", "--name", name)
         return kubeconfig.parse(text.encode(), f"{name}'s kubeconfig").select(None).cluster.server
 
     def deploy(self) -> None:
         """Builds the image, installs the chart with it, and joins the members for a pod."""
-        stage = self.stage
-        stage.show("docker", [_tool("docker")], f"build --tag {_IMAGE} .", quiet=True)
+        shell = self.shell
+        shell.show("docker", [_tool("docker")], f"build --tag {_IMAGE} .", quiet=True)
         self._on(self.names["host"], f"load docker-image {_IMAGE}")
-        stage.federation("install", quiet=True)
+        shell.federation("install", quiet=True)
         repository, tag = _IMAGE.split(":")
-        stage.show(
+        shell.show(
             "helm",
             [_tool("helm")],
             f"upgrade --install federation deploy/chart --namespace {SYSTEM_NAMESPACE} "
             f"--set image.repository={repository},image.tag={tag},install.enabled=false",
             quiet=True,
         )
-        stage.join(self.inner_address)
+        shell.join(self.inner_address)
 
     def _existing(self) -> list[str]:
-        found = self.stage.run(self._kind, "get", "clusters").split()
+        found = self.shell.run(self._kind, "get", "clusters").split()
         return [name for name in self.names.values() if name in found]
 
     def _on(self, name: str, action: str) -> None:
         # kind writes to $KUBECONFIG, which the stage sets to its own.
-        self.stage.show("kind", [self._kind], f"{action} --name {name}", quiet=True)
+        self.shell.show("kind", [self._kind], f"{action} --name {name}", quiet=True)
 
 
 def _tool(name: str) -> str:
@@ -102,41 +102,41 @@ def _lasting() -> Clusters:
     return Clusters("federation", default_folder().with_name("kind"))
 
 
-def _invite(stage: Stage) -> None:
-    stage.step("To play, from this folder:")
-    say(f"  export KUBECONFIG={shlex.quote(str(stage.kubeconfig))}")
+def _invite(shell: Shell) -> None:
+    shell.step("To play, from this folder:")
+    say(f"  export KUBECONFIG={shlex.quote(str(shell.kubeconfig))}")
     say("  kubectl apply -f examples/")
     say("To delete the clusters: make kind-down")
 
 
 def local(*run_flags: str) -> None:
-    stage = _lasting().create()
-    stage.federation("install", quiet=True)
-    stage.join(endpoint=lambda _: "")  # The context's own, whatever an earlier join recorded.
-    _invite(stage)
-    os.execve(sys.executable, [*FEDERATION, "run", *run_flags], stage.environment)
+    shell = _lasting().create()
+    shell.federation("install", quiet=True)
+    shell.join(endpoint=lambda _: "")  # The context's own, whatever an earlier join recorded.
+    _invite(shell)
+    os.execve(sys.executable, [*FEDERATION, "run", *run_flags], shell.environment)
 
 
 def in_host() -> None:
     clusters = _lasting()
-    stage = clusters.create()
+    shell = clusters.create()
     clusters.deploy()
     controller = f"deployment/{DEPLOYMENT} -n {SYSTEM_NAMESPACE}"
-    stage.kubectl("host", f"rollout restart {controller}")  # A new image has the old one's tag.
-    stage.kubectl("host", f"rollout status {controller} --timeout 5m")
-    stage.check_members_ready()
-    _invite(stage)
+    shell.kubectl("host", f"rollout restart {controller}")  # A new image has the old one's tag.
+    shell.kubectl("host", f"rollout status {controller} --timeout 5m")
+    shell.check_members_ready()
+    _invite(shell)
 
 
 def e2e(*pytest_flags: str) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="federation-e2e-") as folder,
-        Clusters("federation-e2e", Path(folder)).temporary() as stage,
+        Clusters("federation-e2e", Path(folder)).temporary() as shell,
     ):
         named = [
-            f"--kubeconfig={stage.kubeconfig}",
-            f"--host-context={stage.contexts['host']}",
-            f"--member-contexts={','.join(stage.contexts[member] for member in REGIONS)}",
+            f"--kubeconfig={shell.kubeconfig}",
+            f"--host-context={shell.contexts['host']}",
+            f"--member-contexts={','.join(shell.contexts[member] for member in REGIONS)}",
         ]
         command = [sys.executable, "-m", "pytest", "-q", "tests/e2e", *named, *pytest_flags]
         sys.exit(subprocess.run(command, cwd=ROOT).returncode)

@@ -3,14 +3,14 @@
 from contextlib import AsyncExitStack
 
 from benchmarks.batch import Batch
-from benchmarks.delay import Distance
+from benchmarks.delay import DelayProxy
 from benchmarks.kinds import DEPLOYMENT, keys
 from benchmarks.steps import begin, create_and_update, populate
 from benchmarks.trial import Trial
 
 
 async def run(trial: Trial) -> None:
-    distance, rates = Distance(), []
+    distance, rates = DelayProxy(), []
     async with AsyncExitStack() as proxies:
         members = [
             await proxies.enter_async_context(distance.to(member.endpoint))

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.chaos import model
-from tests.chaos.stage import QUICK
+from tests.chaos.testbed import QUICK
 
 _LIMIT = QUICK["deletionBudget"]["indirectRemovals"]
 
@@ -11,22 +11,22 @@ _LIMIT = QUICK["deletionBudget"]["indirectRemovals"]
 class Budgets:
     """Each round begins with whole budgets, and is shorter than their ten minutes."""
 
-    def __init__(self, stage, timeline):
-        self._stage = stage
+    def __init__(self, testbed, timeline):
+        self._testbed = testbed
         self._timeline = timeline
         self._held = set()
         """The members and keys that were held when the last round ended."""
 
     def judge(self, records):
         writes = sorted((r for r in records if r.is_write), key=lambda record: record.received)
-        for member in self._stage.clusters:
+        for member in self._testbed.clusters:
             # A member that is joined again is a new one, with a new budget.
-            if all(member in world.members for world in self._timeline.worlds):
+            if all(member in state.members for state in self._timeline.states):
                 yield from self._judge_member(member, writes)
         self._held = {
             (entry["name"], model.key_of(resource))
             for kind in model.KINDS.values()
-            for resource in self._stage.host.list(f"Federated{kind}")
+            for resource in self._testbed.host.list(f"Federated{kind}")
             for entry in resource.get("status", {}).get("clusters", [])
             if "hold" in entry
         }
@@ -47,7 +47,7 @@ class Budgets:
                 since = self._unwanted_since(member, record)
                 if since is None or max(approved.get(k, 0) for k in (member, record.key)) > since:
                     continue
-                self._stage.counts["removals within the budget"] += 1
+                self._testbed.counts["removals within the budget"] += 1
                 unapproved[record.namespace] += 1
                 if held_since.pop(record.key, 0) > since and not self._may_have_lapsed(record):
                     yield f"{record}: deleted a held copy that nobody had approved"
@@ -57,20 +57,27 @@ class Budgets:
 
     def _unwanted_since(self, member, record):
         """When the copy was first unwanted in this round. None if its deletion was an order."""
-        worlds = self._timeline.between(0, record.answered)
-        owners = [world.resources.get(record.key) for world in worlds]
+        states = self._timeline.between(0, record.answered)
+        owners = [state.resources.get(record.key) for state in states]
         uids = {owner["metadata"]["uid"] for owner in owners if owner}
-        if len(uids) != 1 or uids & worlds[-1].deleted.keys():
+        if len(uids) != 1 or uids & states[-1].deleted.keys():
             return None
-        fates = [(w.since, w.fate(member, record.key, *uids)) for w in worlds]
-        return next((since for since, fate in fates if fate is not model.Fate.WRITE), None)
+        expectations = [(s.since, s.expectation(member, record.key, *uids)) for s in states]
+        return next(
+            (
+                since
+                for since, expectation in expectations
+                if expectation is not model.Expectation.WRITE
+            ),
+            None,
+        )
 
     def _may_have_lapsed(self, record):
         """Whether the member was selected again after it had been left out, which ends a hold."""
         left_out = False
-        for world in self._timeline.between(0, record.answered):
-            owners = world.resources.get(record.key), world.namespace_of(record.key)
-            labels = world.members[record.cluster]
+        for state in self._timeline.between(0, record.answered):
+            owners = state.resources.get(record.key), state.namespace_of(record.key)
+            labels = state.members[record.cluster]
             selected = all(o and model.places(o, record.cluster, labels) for o in owners)
             if selected and left_out:
                 return True

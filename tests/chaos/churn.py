@@ -14,7 +14,7 @@ from statistics import median
 import psutil
 
 from tests.chaos import model
-from tests.chaos.stage import staged
+from tests.chaos.testbed import running_testbed
 from tests.e2e.harness import federated
 
 _KINDS = "ConfigMap", "Secret", "Deployment"
@@ -28,8 +28,8 @@ _TOLERANCE = {"memory (MiB)": 1.05, "tasks": 1.1, "sockets": 1.25, "metric serie
 
 
 class _Churn:
-    def __init__(self, stage):
-        self._stage = stage
+    def __init__(self, testbed):
+        self._testbed = testbed
         self._random = Random(0)
         self._numbers = itertools.count()
         self._namespaces = deque()
@@ -40,37 +40,37 @@ class _Churn:
     def replace_member(self):
         """member2's cluster leaves, and joins again under a new name."""
         if self._guest:
-            self._stage.fleet.unjoin(self._guest)
+            self._testbed.fleet.unjoin(self._guest)
         self._guest = f"guest-{next(self._numbers)}"
-        self._stage.join(self._guest, {}, cluster="member2")
+        self._testbed.join(self._guest, {}, cluster="member2")
         self.counts["members"] += 1
 
     def replace_namespace(self):
         """New resources go into the newest. The oldest is deleted once its own have left."""
-        self._namespaces.append(self._stage.fleet.new_namespace())
+        self._namespaces.append(self._testbed.fleet.new_namespace())
         self.counts["namespaces"] += 1
         while self._namespaces[0] not in (self._namespaces[-1], *self._namespaces_in_use()):
-            self._stage.host.delete("Namespace", self._namespaces.popleft())
+            self._testbed.host.delete("Namespace", self._namespaces.popleft())
 
     def replace_resource(self):
         kind, name = self._random.choice(_KINDS), f"r{next(self._numbers)}"
         resource = federated(
             kind, self._namespaces[-1], name, model.template(kind, name), selector={}
         )
-        self._resources.append(self._stage.host.create(resource))
+        self._resources.append(self._testbed.host.create(resource))
         self.counts["resources"] += 1
         if len(self._resources) > _RESOURCES:
-            self._stage.host.delete(self._resources.popleft())
+            self._testbed.host.delete(self._resources.popleft())
 
     def edit_resource(self):
         resource = self._random.choice(self._resources)
         body = model.template(model.key_of(resource)[0], f"v{next(self._numbers)}")
-        self._stage.host.patch(resource, {"spec": {"template": body}})
+        self._testbed.host.patch(resource, {"spec": {"template": body}})
         self.counts["edits"] += 1
 
     def confirm_propagation(self):
         for resource in self._resources:
-            self._stage.fleet.propagated(resource)
+            self._testbed.fleet.propagated(resource)
 
     def _namespaces_in_use(self):
         return {resource["metadata"]["namespace"] for resource in self._resources}
@@ -89,16 +89,16 @@ def _sample(controller):
 
 def churn(folder, minutes):
     """Returns what was done, and for each measure its median in each part of the run."""
-    with staged(folder, {}) as stage:
+    with running_testbed(folder, {}) as testbed:
         for name in ("host", "member1"):
-            stage.join(name, {})
-        work, samples = _Churn(stage), []
+            testbed.join(name, {})
+        work, samples = _Churn(testbed), []
         periods = {
             work.replace_member: _MEMBER_SECONDS,
             work.replace_namespace: _NAMESPACE_SECONDS,
             work.replace_resource: 1,
             work.edit_resource: 1,
-            lambda: samples.append(_sample(stage.fleet.controller)): _SAMPLE_SECONDS,
+            lambda: samples.append(_sample(testbed.fleet.controller)): _SAMPLE_SECONDS,
         }
         started = time.monotonic()
         for second in range(minutes * 60):

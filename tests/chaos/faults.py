@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from tests.chaos import network, rollouts
-from tests.chaos.stage import LEASE_SECONDS
+from tests.chaos.testbed import LEASE_SECONDS
 from tests.e2e.harness import SYSTEM
 
 _NETWORK = {
@@ -25,8 +25,8 @@ _NETWORK = {
 
 
 class Faults:
-    def __init__(self, stage, users, random):
-        self._stage = stage
+    def __init__(self, testbed, users, random):
+        self._testbed = testbed
         self._users = users
         self._random = random
         self._active = []
@@ -49,16 +49,16 @@ class Faults:
         weights = [weight for weight, _ in self._kinds.values()]
         (name,) = self._random.choices(list(self._kinds), weights)
         seconds = self._random.uniform(0.3, 3) + LEASE_SECONDS * (name == "controller frozen")
-        cluster = self._random.choice(list(self._stage.clusters.values()))
-        replica = self._random.choice(self._stage.replicas)
+        cluster = self._random.choice(list(self._testbed.clusters.values()))
+        replica = self._random.choice(self._testbed.replicas)
         target = replica if name.startswith("controller") else cluster
         if not (fault := self._kinds[name][1](target)):
             return False
         what = f"{name}: {f'pid/{replica.pid}' if target is replica else cluster.name}"
-        self._stage.note(f"FAULT {what}")
-        self._stage.counts[f"fault: {name}"] += 1
+        self._testbed.note(f"FAULT {what}")
+        self._testbed.counts[f"fault: {name}"] += 1
         stack = ExitStack()
-        stack.callback(self._stage.note, f"over  {what}")
+        stack.callback(self._testbed.note, f"over  {what}")
         stack.enter_context(fault)
         self._active.append((time.monotonic() + seconds, name, stack))
         return True
@@ -74,7 +74,7 @@ class Faults:
 
     @property
     def _host_is_down(self):
-        return self._stage.host in self._stage.down
+        return self._testbed.host in self._testbed.down
 
     @contextmanager
     def _in_network(self, faults, cluster):
@@ -83,7 +83,7 @@ class Faults:
         dice = type(self._random)(self._random.random())
         with ExitStack() as stack:
             for fault in faults:
-                proxy = self._stage.proxies[cluster.name]
+                proxy = self._testbed.proxies[cluster.name]
                 stack.enter_context(proxy.suffering(fault(lambda _: dice.random() >= spared)))
             yield
 
@@ -91,12 +91,12 @@ class Faults:
         return self._take_down(cluster, cluster.freeze, cluster.thaw)
 
     def _kill_server(self, cluster):
-        self._stage.crashed.add(cluster.name)
+        self._testbed.crashed.add(cluster.name)
         return self._take_down(cluster, cluster.stop, cluster.start)
 
     def _kill_replica(self, replica):
         # Where it was the only one, its successor may be spared the wait for the Lease.
-        release = len(self._stage.replicas) == 1 and self._random.random() < 0.7
+        release = len(self._testbed.replicas) == 1 and self._random.random() < 0.7
         kill = partial(replica.kill, release_lease=release and not self._host_is_down)
         return replica.pid and self._take_down(replica, kill, lambda: None)
 
@@ -108,22 +108,22 @@ class Faults:
 
     def _unjoin(self, cluster):
         name = cluster.name
-        if not self._host_is_down and self._stage.host.get("KubeFedCluster", SYSTEM, name):
+        if not self._host_is_down and self._testbed.host.get("KubeFedCluster", SYSTEM, name):
             return _between(partial(self._users.unjoin, name), partial(self._users.join, name))
 
     def _disturb_wave(self, disturbance, cluster):
-        return None if self._host_is_down else disturbance(self._stage, cluster.name)
+        return None if self._host_is_down else disturbance(self._testbed, cluster.name)
 
     def _take_down(self, target, down, up):
         def begin():
-            self._stage.down.add(target)
+            self._testbed.down.add(target)
             down()
 
         def end():
             up()
-            self._stage.down.remove(target)
+            self._testbed.down.remove(target)
 
-        return None if target in self._stage.down else _between(begin, end)
+        return None if target in self._testbed.down else _between(begin, end)
 
 
 @contextmanager

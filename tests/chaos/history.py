@@ -8,8 +8,8 @@ from functools import reduce
 from urllib.parse import unquote
 
 from tests.chaos import model
-from tests.chaos.model import Fate, is_ours, stamp_of
-from tests.chaos.stage import clock
+from tests.chaos.model import Expectation, is_ours, stamp_of
+from tests.chaos.testbed import clock
 from tests.e2e.harness import CONTROLLER
 
 _CREATE_ONLY = "1"
@@ -76,7 +76,7 @@ class AuditLog:
         self._cluster = cluster
         self._offset = 0
 
-    def news(self):
+    def read_new(self):
         with self._cluster.plane.audit_log.open("rb") as log:
             log.seek(self._offset)
             lines = [line for line in log if line.endswith(b"\n")]
@@ -94,8 +94,8 @@ def read_records(cluster, lines):
 class History:
     """Every version of every object in one member, and who made it."""
 
-    def __init__(self, stage, timeline, member):
-        self._stage = stage
+    def __init__(self, testbed, timeline, member):
+        self._testbed = testbed
         self._timeline = timeline
         self._member = member
         self._versions = defaultdict(dict)
@@ -131,7 +131,7 @@ class History:
 
     def _judge_write(self, record):
         resources = [
-            w.resources.get(record.key) for w in self._timeline.between(0, record.answered)
+            s.resources.get(record.key) for s in self._timeline.between(0, record.answered)
         ]
         if resources and all(r and model.annotation(r, model.PAUSED) for r in resources):
             return "wrote for a resource that is paused"
@@ -144,7 +144,7 @@ class History:
             return "has no uid and resourceVersion preconditions"
         if not (previous := self._versions[uid].get(int(version))):
             self._count("writes on a version that a killed server did not log")
-            crashed = self._member in self._stage.crashed
+            crashed = self._member in self._testbed.crashed
             return None if crashed else f"follows version {version}, which is not in the log"
         if reason := model.off_limits(previous.answer):
             return f"wrote to an object that is {reason}"
@@ -172,21 +172,21 @@ class History:
 
     def _judge_adoption(self, record):
         self._count("adoptions", bool(stamp_of(record.answer)))
-        for world in self._timeline.between(0, record.answered):
-            resource = world.resources.get(record.key)
+        for state in self._timeline.between(0, record.answered):
+            resource = state.resources.get(record.key)
             if resource and model.annotation(resource, model.ADOPT) != "false":
                 uid = resource["metadata"]["uid"]
-                if world.fate(self._member, record.key, uid) is Fate.WRITE:
+                if state.expectation(self._member, record.key, uid) is Expectation.WRITE:
                     return None
         return "wrote to an unmanaged object that no resource could adopt"
 
     def _judge_selection(self, record):
         """The resource, its namespace and the member have a cache each, and any may be behind."""
-        worlds = self._timeline.between(0, record.answered)
+        states = self._timeline.between(0, record.answered)
         member, uid = self._member, stamp_of(record.answer)["uid"]
-        resources = [r for w in worlds if (r := w.resources.get(record.key))]
-        namespaces = [n for w in worlds if (n := w.namespace_of(record.key))]
-        for labels in (w.members[member] for w in worlds if member in w.members):
+        resources = [r for s in states if (r := s.resources.get(record.key))]
+        namespaces = [n for s in states if (n := s.namespace_of(record.key))]
+        for labels in (s.members[member] for s in states if member in s.members):
             if any(model.places(n, member, labels) for n in namespaces) and any(
                 r["metadata"]["uid"] == uid and model.places(r, member, labels) for r in resources
             ):
@@ -208,19 +208,21 @@ class History:
 
     def _judge_release(self, record, previous):
         self._count("releases")
-        fates = self._fates(record, previous.answer, 0, record.answered)
-        if fates & {Fate.RELEASE, Fate.DELETE_OR_RELEASE}:
+        expectations = self._expectations(record, previous.answer, 0, record.answered)
+        if expectations & {Expectation.RELEASE, Expectation.DELETE_OR_RELEASE}:
             return None
-        if Fate.DELETE not in fates:
+        if Expectation.DELETE not in expectations:
             return "released a copy that was wanted"
-        unjoined = any(self._member not in world.members for world in self._timeline.worlds)
+        unjoined = any(self._member not in state.members for state in self._timeline.states)
         if record.key[0] == "Namespace" or unjoined:
             return None
         # No controller can wait for a write that lands after its connection has broken.
-        unanswered = self._stage.proxies[self._member].unanswered
+        unanswered = self._testbed.proxies[self._member].unanswered
         versions = self._versions[previous.answer["metadata"]["uid"]].values()
         for write in versions:
-            late = Fate.DELETE in self._fates(write, previous.answer, 0, write.answered)
+            late = Expectation.DELETE in self._expectations(
+                write, previous.answer, 0, write.answered
+            )
             if late and write.event["auditID"] in unanswered:
                 self._count("releases of a copy that landed after its resource was deleted")
                 return None
@@ -233,14 +235,19 @@ class History:
         return max((record.sent for record in earlier), default=0)
 
     def _may_delete(self, record, copy, start, end):
-        return self._fates(record, copy, start, end) & {Fate.DELETE, Fate.DELETE_OR_RELEASE}
+        return self._expectations(record, copy, start, end) & {
+            Expectation.DELETE,
+            Expectation.DELETE_OR_RELEASE,
+        }
 
-    def _fates(self, record, copy, start, end):
-        worlds = self._timeline.between(start, end)
-        return {world.fate(self._member, record.key, stamp_of(copy)["uid"]) for world in worlds}
+    def _expectations(self, record, copy, start, end):
+        states = self._timeline.between(start, end)
+        return {
+            state.expectation(self._member, record.key, stamp_of(copy)["uid"]) for state in states
+        }
 
     def _count(self, what, count=1):
-        self._stage.counts[what] += count
+        self._testbed.counts[what] += count
 
 
 def _looks_at_everything(record):

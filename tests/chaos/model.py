@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from tests.chaos.stage import IDENTITY
+from tests.chaos.testbed import IDENTITY
 
 MANAGED = "federation.k8s.io/managed"
 STAMP = "federation.k8s.io/stamp"
@@ -106,7 +106,7 @@ def wanted_value(resource, member):
     return value_of(key_of(resource)[0], spec["template"])
 
 
-class Fate(Enum):
+class Expectation(Enum):
     """Of one resource's copy in one member."""
 
     WRITE = "write"
@@ -117,7 +117,7 @@ class Fate(Enum):
 
 
 @dataclass(frozen=True)
-class World:
+class HostState:
     since: float = 0
     until: float = float("inf")
     """Each lasts until the next edit was answered, so neighbours overlap."""
@@ -131,43 +131,43 @@ class World:
     def namespace_of(self, key):
         return self.resources.get(("Namespace", key[1], key[1]))
 
-    def fate(self, member, key, uid):
+    def expectation(self, member, key, uid):
         if member not in self.members:
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if uid in self.deleted:
             return self.deleted[uid]
         resource, namespace = self.resources.get(key), self.namespace_of(key)
         if not (resource and namespace and resource["metadata"]["uid"] == uid):
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if annotation(resource, PAUSED):
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if all(places(obj, member, self.members[member]) for obj in (resource, namespace)):
-            return Fate.WRITE if wanted_value(resource, member) else Fate.LEAVE
+            return Expectation.WRITE if wanted_value(resource, member) else Expectation.LEAVE
         if annotation(resource, ORPHAN):
-            return Fate.RELEASE
-        return Fate.LEAVE if annotation(resource, PROTECTED) else Fate.DELETE
+            return Expectation.RELEASE
+        return Expectation.LEAVE if annotation(resource, PROTECTED) else Expectation.DELETE
 
 
 class Timeline:
     """Every state of the host since all was last seen to be in step."""
 
     def __init__(self):
-        self.worlds = [World()]
+        self.states = [HostState()]
 
     @property
     def now(self):
-        return self.worlds[-1]
+        return self.states[-1]
 
     @contextmanager
     def edit(self):
         """Gives a World to change along with the host. If the host refuses, it is dropped."""
         old = self.now
-        new = World(time.time(), old.until, {**old.members}, {**old.resources}, {**old.deleted})
+        new = HostState(time.time(), old.until, {**old.members}, {**old.resources}, {**old.deleted})
         yield new
-        self.worlds[-1:] = replace(old, until=time.time()), new
+        self.states[-1:] = replace(old, until=time.time()), new
 
     def between(self, start, end):
-        return [world for world in self.worlds if world.since <= end and world.until >= start]
+        return [state for state in self.states if state.since <= end and state.until >= start]
 
     def start_afresh(self):
-        self.worlds = [self.now]
+        self.states = [self.now]

@@ -6,7 +6,7 @@ from base64 import b64encode
 from tests.chaos import model, tenant
 from tests.chaos.budget import Budgets
 from tests.chaos.history import AuditLog, History
-from tests.chaos.model import Fate, is_ours, key_of, stamp_of
+from tests.chaos.model import Expectation, is_ours, key_of, stamp_of
 from tests.chaos.writers import Writers
 from tests.e2e.harness import SYSTEM, cluster_entry, condition
 
@@ -14,21 +14,21 @@ _SIGNS_OF_A_BUG = "Traceback", "unexpected failure", "was never retrieved", "nev
 
 
 class Oracle:
-    def __init__(self, stage, timeline, rollouts):
+    def __init__(self, testbed, timeline, rollouts):
         self._rollouts = rollouts
-        self._stage = stage
+        self._testbed = testbed
         self._timeline = timeline
-        self._logs = {name: AuditLog(cluster) for name, cluster in stage.clusters.items()}
-        self._histories = {name: History(stage, timeline, name) for name in stage.clusters}
-        self._writers = Writers(stage)
-        self._budgets = Budgets(stage, timeline)
+        self._logs = {name: AuditLog(cluster) for name, cluster in testbed.clusters.items()}
+        self._histories = {name: History(testbed, timeline, name) for name in testbed.clusters}
+        self._writers = Writers(testbed)
+        self._budgets = Budgets(testbed, timeline)
 
     def out_of_step(self):
         """What has yet to happen. With no fault and no edit, this must come to nothing."""
-        world = self._timeline.now
-        resources = _objects(self._stage.host, "Federated")
-        problems = [f"{key} is still on the host" for key in resources.keys() - world.resources]
-        for member in self._stage.host.list("KubeFedCluster", SYSTEM):
+        state = self._timeline.now
+        resources = _objects(self._testbed.host, "Federated")
+        problems = [f"{key} is still on the host" for key in resources.keys() - state.resources]
+        for member in self._testbed.host.list("KubeFedCluster", SYSTEM):
             # A hold outlasts a pause, or the loss of its FederatedNamespace, approved or not.
             held = member.get("status", {}).get("heldRemovals", {}).get("count", 0)
             entries = (cluster_entry(r, member["metadata"]["name"]) for r in resources.values())
@@ -37,25 +37,25 @@ class Oracle:
                 or condition(member, "Ready").get("status") != "True"
             ):
                 problems.append(f"{member['metadata']['name']} has {member.get('status')}")
-        problems += tenant.out_of_step(self._stage.host)
-        everywhere = {name: _objects(cluster) for name, cluster in self._stage.clusters.items()}
+        problems += tenant.out_of_step(self._testbed.host)
+        everywhere = {name: _objects(cluster) for name, cluster in self._testbed.clusters.items()}
         for key, resource in resources.items():
             copies = [objects.get(key) for objects in everywhere.values()]
-            staged = "rollout" in resource["spec"]
-            if staged and (problem := self._rollouts.out_of_step(resource, copies)):
+            running_testbed = "rollout" in resource["spec"]
+            if running_testbed and (problem := self._rollouts.out_of_step(resource, copies)):
                 problems.append(f"{key}: {problem}")
         for member, objects in everywhere.items():
-            for key in objects.keys() | world.resources.keys():
-                resource = resources[key] if key in world.resources else None
-                if problem := _compare(world, member, key, resource, objects.get(key)):
+            for key in objects.keys() | state.resources.keys():
+                resource = resources[key] if key in state.resources else None
+                if problem := _compare(state, member, key, resource, objects.get(key)):
                     problems.append(f"{key} in {member}: {problem}")
         return problems
 
     def violations(self):
         """What should never have happened, since the last call."""
         problems, everything = [], []
-        for member, cluster in self._stage.clusters.items():
-            records, history = self._logs[member].news(), self._histories[member]
+        for member, cluster in self._testbed.clusters.items():
+            records, history = self._logs[member].read_new(), self._histories[member]
             present = {obj["metadata"]["uid"] for obj in _objects(cluster).values()}
             problems += [*history.judge(records), *history.vanished(present)]
             everything += records
@@ -65,11 +65,11 @@ class Oracle:
 
     def writes(self):
         """The controller's since the last call of this or `violations`, but for its Leases."""
-        records = (record for log in self._logs.values() for record in log.news())
+        records = (record for log in self._logs.values() for record in log.read_new())
         return [r for r in records if r.by_controller and r.is_write and r.resource != "leases"]
 
     def _bad_output(self, records):
-        secrets = [model.CANARY, *(cluster.token for cluster in self._stage.clusters.values())]
+        secrets = [model.CANARY, *(cluster.token for cluster in self._testbed.clusters.values())]
         secrets += [b64encode(secret.encode()).decode().rstrip("=")[:40] for secret in secrets]
         # Every status, Event and version that it ever wrote, however briefly it stood.
         outputs = [
@@ -77,7 +77,7 @@ class Oracle:
             for record in records
             if record.by_controller and record.resource != "secrets"
         ]
-        for replica in self._stage.replicas:
+        for replica in self._testbed.replicas:
             lines = replica.output().splitlines()
             replica.forget_output()
             outputs += [(f"the log line {line[:200]}", line) for line in lines]
@@ -93,7 +93,7 @@ def _objects(cluster, prefix=""):
     return {key: obj for obj in found if (key := key_of(obj))[1].startswith(model.PREFIX)}
 
 
-def _compare(world, member, key, resource, obj):
+def _compare(state, member, key, resource, obj):
     ours = obj is not None and is_ours(obj)
     if resource is None:
         return "a copy has outlived its resource" if ours else None
@@ -103,10 +103,10 @@ def _compare(world, member, key, resource, obj):
     if bool(condition(resource, "Paused")) != bool(model.annotation(resource, model.PAUSED)):
         return f"the status is wrong about the pause: {status}"
     entry = cluster_entry(resource, member)
-    match world.fate(member, key, resource["metadata"]["uid"]):
-        case Fate.WRITE if "rollout" not in resource["spec"]:
+    match state.expectation(member, key, resource["metadata"]["uid"]):
+        case Expectation.WRITE if "rollout" not in resource["spec"]:
             return _compare_wanted(member, resource, obj, entry)
-        case Fate.DELETE | Fate.RELEASE if ours or entry:
+        case Expectation.DELETE | Expectation.RELEASE if ours or entry:
             return f"{'a copy' if ours else 'no copy'} is left, and the status is {entry}"
 
 

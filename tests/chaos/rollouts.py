@@ -26,23 +26,23 @@ def staged_resources():
 
 
 @contextmanager
-def paused(stage, member):
-    _patch_if_joined(stage, member, annotated(PAUSED, "true"))
+def paused(testbed, member):
+    _patch_if_joined(testbed, member, annotated(PAUSED, "true"))
     yield
-    _patch_if_joined(stage, member, annotated(PAUSED, None))
+    _patch_if_joined(testbed, member, annotated(PAUSED, None))
 
 
 @contextmanager
-def out_of_its_wave(stage, member):
+def out_of_its_wave(testbed, member):
     """Takes off the label that its wave selects, which no placement does."""
-    _patch_if_joined(stage, member, _OUT_OF_WAVE)
+    _patch_if_joined(testbed, member, _OUT_OF_WAVE)
     yield
-    _patch_if_joined(stage, member, labelled("name", member))
+    _patch_if_joined(testbed, member, labelled("name", member))
 
 
-def _patch_if_joined(stage, member, patch):
-    if stage.host.get("KubeFedCluster", SYSTEM, member):
-        stage.fleet.patch_member(member, patch)
+def _patch_if_joined(testbed, member, patch):
+    if testbed.host.get("KubeFedCluster", SYSTEM, member):
+        testbed.fleet.patch_member(member, patch)
 
 
 def _is_bad(value):
@@ -55,8 +55,8 @@ def _age(value):
 
 
 class Rollouts:
-    def __init__(self, stage, timeline):
-        self._stage = stage
+    def __init__(self, testbed, timeline):
+        self._testbed = testbed
         self._timeline = timeline
         self._ready_at = {}
         """By member, key and value."""
@@ -71,8 +71,8 @@ class Rollouts:
         """By member and key: the controller's latest value."""
 
     def play_kubelets(self):
-        for member, cluster in self._stage.clusters.items():
-            for copy in () if cluster in self._stage.down else cluster.list(_KIND, NAMESPACE):
+        for member, cluster in self._testbed.clusters.items():
+            for copy in () if cluster in self._testbed.down else cluster.list(_KIND, NAMESPACE):
                 if copy["status"].get("observedGeneration") != copy["metadata"]["generation"]:
                     with suppress(ApiError):  # It has changed meanwhile.
                         self._run_pods(member, cluster, copy)
@@ -106,10 +106,10 @@ class Rollouts:
                     yield from self._judge_step(write, value)
 
     def _learn_from_edits(self, records):
-        worlds = self._timeline.worlds
-        absent = {member for world in worlds for member in WAVES if member not in world.members}
+        states = self._timeline.states
+        absent = {member for state in states for member in WAVES if member not in state.members}
         absent |= {record.name for record in records if record.sent_body == _OUT_OF_WAVE}
-        for key, resource in (item for world in worlds for item in world.resources.items()):
+        for key, resource in (item for state in states for item in state.resources.items()):
             if rollout := resource["spec"].get("rollout"):
                 value = value_of(_KIND, resource["spec"]["template"])
                 self._values[key, resource["metadata"]["generation"]] = value
@@ -131,11 +131,11 @@ class Rollouts:
                     self._empty_waves.setdefault((key, value), empty)
 
     def _judge_step(self, write, value):
-        self._stage.counts["rollout steps"] += 1
+        self._testbed.counts["rollout steps"] += 1
         # A member whose own wave was empty goes last.
         empty = self._empty_waves.get((write.key, value), set())
         earlier = WAVES[: -1 if write.cluster in empty else WAVES.index(write.cluster)]
-        self._stage.counts["rollout steps past an empty wave"] += bool(empty)
+        self._testbed.counts["rollout steps past an empty wave"] += bool(empty)
         for member in earlier:
             place = member, write.key, value
             ready = self._ready_at.get(place, float("inf")) <= write.received
@@ -143,7 +143,7 @@ class Rollouts:
                 yield f"{write}: wrote {value} before it was ready in {member}"
 
     def _judge_step_back(self, write, value, previous):
-        self._stage.counts["rollout steps back"] += 1
+        self._testbed.counts["rollout steps back"] += 1
         if self._newest_bad.get(write.key, -1) < _age(previous):
             yield f"{write}: went back from {previous} to {value}, though nothing was rolled back"
 

@@ -44,7 +44,7 @@ SPECS = {
 """Each with the reason for which it must be refused, if it must."""
 
 
-def move_in(host):
+def set_up(host):
     host.create(plain("Namespace", None, NAMESPACE))
     host.create(federated("Namespace", NAMESPACE, NAMESPACE, clusters=["member1"]))
 

@@ -12,7 +12,7 @@ from tests.chaos.model import (
     PAUSED,
     PROTECTED,
     STAMP,
-    Fate,
+    Expectation,
     key_of,
 )
 from tests.e2e.harness import SYSTEM, ApiError, federated
@@ -32,9 +32,9 @@ _FOREIGN = {
 class Users:
     """Each action returns what it did, or None if it found nothing to do."""
 
-    def __init__(self, stage, timeline, random):
-        self._stage = stage
-        self._host = stage.host
+    def __init__(self, testbed, timeline, random):
+        self._testbed = testbed
+        self._host = testbed.host
         self._timeline = timeline
         self._random = random
         self._values = (f"v{n}" for n in itertools.count(1))
@@ -61,15 +61,15 @@ class Users:
             self.write_as_a_tenant: 3,
         }
 
-    def move_in(self):
-        for name in self._stage.clusters:
+    def set_up(self):
+        for name in self._testbed.clusters:
             self.join(name)
         for name in model.NAMESPACES:
             self._host.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
             self._federate(name)
         for resource in rollouts.staged_resources():
             self._create(resource)
-        tenant.move_in(self._host)
+        tenant.set_up(self._host)
         for _ in range(30):
             self._try(self.create)
 
@@ -77,18 +77,18 @@ class Users:
         """Returns whether anything was done."""
         (action,) = self._random.choices(list(self._actions), list(self._actions.values()))
         in_member = action in (self.plant_foreign_object, self.tamper)
-        return (in_member or self._host not in self._stage.down) and self._try(action)
+        return (in_member or self._host not in self._testbed.down) and self._try(action)
 
     def join(self, name):
         labels = self._labels(name)
-        with self._timeline.edit() as world:
-            self._stage.join(name, labels)
-            world.members[name] = labels
+        with self._timeline.edit() as state:
+            self._testbed.join(name, labels)
+            state.members[name] = labels
 
     def unjoin(self, name):
-        with self._timeline.edit() as world:
-            self._stage.fleet.unjoin(name)
-            del world.members[name]
+        with self._timeline.edit() as state:
+            self._testbed.fleet.unjoin(name)
+            del state.members[name]
 
     def create(self):
         key = kind, namespace, name = self._any_key(self._namespaces)
@@ -138,19 +138,19 @@ class Users:
         resource = self._any_resource()
         if resource and not any(model.annotation(resource, mark) for mark in (PROTECTED, PAUSED)):
             orphan = model.annotation(resource, ORPHAN)
-            return self._delete(resource, Fate.RELEASE if orphan else Fate.DELETE)
+            return self._delete(resource, Expectation.RELEASE if orphan else Expectation.DELETE)
 
     def delete_orphaning(self):
         """The host refuses this. If it did not, the resource would stay: no collector runs."""
         resource = self._any_resource()
         if resource and not resource["metadata"].get("annotations"):
-            return self._delete(resource, Fate.RELEASE, propagationPolicy="Orphan")
+            return self._delete(resource, Expectation.RELEASE, propagationPolicy="Orphan")
 
     def force_delete(self):
         resource = self._any_resource()
         if resource and not resource["metadata"].get("annotations"):
-            done = self._delete(resource, Fate.DELETE_OR_RELEASE)
-            self._stage.note(done)
+            done = self._delete(resource, Expectation.DELETE_OR_RELEASE)
+            self._testbed.note(done)
             self._host.patch(resource, {"metadata": {"finalizers": None}})
             return "and forces its finalizer off"
 
@@ -161,7 +161,7 @@ class Users:
 
     def unfederate_namespace(self):
         if namespace := self._any_resource(namespaces=True):
-            return self._delete(namespace, Fate.DELETE)
+            return self._delete(namespace, Expectation.DELETE)
 
     def federate_namespace(self):
         for name in self._namespaces:
@@ -176,15 +176,15 @@ class Users:
     def write_as_a_tenant(self):
         sort = self._random.choice(list(tenant.SPECS))
         tenant.write(self._host, sort, next(self._values))
-        self._stage.counts["edits by a troublesome tenant"] += 1
+        self._testbed.counts["edits by a troublesome tenant"] += 1
         return f"writes a resource that is {sort}"
 
     def relabel_member(self):
         name = self._any_cluster().name
         labels = self._labels(name)
-        with self._timeline.edit() as world:
+        with self._timeline.edit() as state:
             self._host.patch("KubeFedCluster", SYSTEM, name, {"metadata": {"labels": labels}})
-            world.members[name] = labels
+            state.members[name] = labels
         return f"labels {name} {labels}"
 
     def approve_removals(self):
@@ -193,7 +193,7 @@ class Users:
                 marks = {APPROVE: held["token"]}
                 if not marks.items() <= member["metadata"].get("annotations", {}).items():
                     self._host.patch(member, {"metadata": {"annotations": marks}})
-                    self._stage.counts["holds approved"] += 1
+                    self._testbed.counts["holds approved"] += 1
                     return f"approves {held} in {member['metadata']['name']}"
 
     def approve_own_removals(self):
@@ -204,7 +204,7 @@ class Users:
                     entry["hold"]["token"] for entry in entries if "hold" in entry
                 ):
                     self._host.patch(resource, {"metadata": {"annotations": {APPROVE: tokens}}})
-                    self._stage.counts["holds approved by their owners"] += 1
+                    self._testbed.counts["holds approved by their owners"] += 1
                     return f"approves the holds of {key_of(resource)}"
 
     def plant_foreign_object(self):
@@ -228,7 +228,7 @@ class Users:
             cluster.delete(obj, preconditions={"uid": obj["metadata"]["uid"]})
             # An object without the label is not watched, and its retries slow to 30 seconds.
             resource = self._timeline.now.resources.get(key)
-            if resource and not model.is_ours(obj) and self._host not in self._stage.down:
+            if resource and not model.is_ours(obj) and self._host not in self._testbed.down:
                 self._try(lambda: self.edit_template(resource))
             return f"deletes {key} in {cluster.name}"
         if chance < 0.5 and key[1] in self._namespaces[1:]:
@@ -246,16 +246,16 @@ class Users:
                 raise
             return False
         if done:
-            self._stage.note(f"user {done}")
+            self._testbed.note(f"user {done}")
         return bool(done)
 
     def _is_safe_to_enter(self, cluster, key):
         """Nothing can protect what is put into a namespace between its check and its deletion."""
-        return cluster not in self._stage.down and all(
-            (namespace := world.namespace_of(key))
-            and cluster.name in world.members
-            and model.places(namespace, cluster.name, world.members[cluster.name])
-            for world in self._timeline.worlds
+        return cluster not in self._testbed.down and all(
+            (namespace := state.namespace_of(key))
+            and cluster.name in state.members
+            and model.places(namespace, cluster.name, state.members[cluster.name])
+            for state in self._timeline.states
         )
 
     def _federate(self, name):
@@ -263,25 +263,25 @@ class Users:
         return self._create(federated("Namespace", name, name, body, selector={}))
 
     def _create(self, resource):
-        with self._timeline.edit() as world:
-            created = world.resources[key_of(resource)] = self._host.create(resource)
+        with self._timeline.edit() as state:
+            created = state.resources[key_of(resource)] = self._host.create(resource)
         metadata = created["metadata"]
         marks = metadata.get("annotations", "")
         return f"creates {key_of(created)} {metadata['uid']} {created['spec']} {marks}"
 
     def _set(self, resource, path, value):
-        with self._timeline.edit() as world:
+        with self._timeline.edit() as state:
             edited = self._host.patch(resource, [{"op": "add", "path": path, "value": value}])
-            world.resources[key_of(resource)] = edited
+            state.resources[key_of(resource)] = edited
         generation = edited["metadata"]["generation"]
         return f"sets {key_of(resource)} {path} to {value}, generation {generation}"
 
-    def _delete(self, resource, fate, **options):
-        with self._timeline.edit() as world:
+    def _delete(self, resource, expectation, **options):
+        with self._timeline.edit() as state:
             self._host.delete(resource, **options)
-            del world.resources[key_of(resource)]
-            world.deleted[resource["metadata"]["uid"]] = fate
-        return f"deletes {key_of(resource)}, to {fate.value} its copies"
+            del state.resources[key_of(resource)]
+            state.deleted[resource["metadata"]["uid"]] = expectation
+        return f"deletes {key_of(resource)}, to {expectation.value} its copies"
 
     def _labels(self, member):
         return {"name": member, "region": self._random.choice(_REGIONS)}
@@ -290,7 +290,7 @@ class Users:
         return key_of(self._random.choice(list(rollouts.staged_resources())))
 
     def _placement(self):
-        names = [{"name": name} for name in self._stage.clusters if self._random.random() < 0.6]
+        names = [{"name": name} for name in self._testbed.clusters if self._random.random() < 0.6]
         region = {"matchLabels": {"region": self._random.choice(_REGIONS)}}
         return self._random.choice(
             [{"clusters": names}, {"clusterSelector": region}, {"clusterSelector": {}}]
@@ -301,7 +301,7 @@ class Users:
         return choice(_KINDS), choice(namespaces), choice(_NAMES)
 
     def _any_cluster(self):
-        return self._random.choice(list(self._stage.clusters.values()))
+        return self._random.choice(list(self._testbed.clusters.values()))
 
     def _any_resource(self, namespaces=False):
         resources = self._timeline.now.resources

@@ -9,7 +9,7 @@ from functools import partial
 from zlib import crc32
 
 from tests.chaos import model
-from tests.chaos.stage import LEASE_SECONDS
+from tests.chaos.testbed import LEASE_SECONDS
 from tests.e2e.harness import SYSTEM
 
 _SHARDS = 256
@@ -17,7 +17,7 @@ _ALL = 2**_SHARDS - 1
 
 
 @dataclass
-class _Tenure:
+class _LeaseTerm:
     """One process's unbroken hold on one Lease."""
 
     pid: str
@@ -27,9 +27,9 @@ class _Tenure:
 
 
 class Writers:
-    def __init__(self, stage):
-        self._counts = stage.counts
-        self._tenures = {}
+    def __init__(self, testbed):
+        self._counts = testbed.counts
+        self._terms = {}
         """By the Lease's name."""
         self._claimed_at = {}
         """By process and namespace, when it last claimed that."""
@@ -54,18 +54,18 @@ class Writers:
 
     def _give_up(self, claim):
         shards = _claimed(claim)
-        if tenure := self._tenures.get(claim.name):
-            tenure.shards &= shards if tenure.pid == claim.pid else 0
-            tenure.writing_in = {ns for ns in tenure.writing_in if _bit(ns) & tenure.shards}
+        if term := self._terms.get(claim.name):
+            term.shards &= shards if term.pid == claim.pid else 0
+            term.writing_in = {ns for ns in term.writing_in if _bit(ns) & term.shards}
         for namespace in model.NAMESPACES:
             if _bit(namespace) & shards:
                 self._claimed_at[claim.pid, namespace] = claim.received
 
     def _gain(self, claim):
-        old = self._tenures.get(claim.name)
+        old = self._terms.get(claim.name)
         unbroken = old and old.pid == claim.pid and claim.answered < old.renewed + LEASE_SECONDS
         writing_in = old.writing_in if unbroken else set()
-        self._tenures[claim.name] = _Tenure(claim.pid, claim.received, _claimed(claim), writing_in)
+        self._terms[claim.name] = _LeaseTerm(claim.pid, claim.received, _claimed(claim), writing_in)
 
     def _judge_write(self, write):
         namespace, now = write.namespace, write.sent
@@ -76,12 +76,12 @@ class Writers:
         self._last_writer[namespace] = write.pid
         if self._claimed_at.get((write.pid, namespace), 0) + LEASE_SECONDS < now:
             return f"{write}: written without a live claim"
-        for tenure in self._tenures.values():
-            if tenure.shards & _bit(namespace) and now < tenure.renewed + LEASE_SECONDS:
-                if tenure.pid == write.pid:
-                    tenure.writing_in.add(namespace)
-                elif namespace in tenure.writing_in:
-                    return f"{write}: pid/{tenure.pid} was the writer"
+        for term in self._terms.values():
+            if term.shards & _bit(namespace) and now < term.renewed + LEASE_SECONDS:
+                if term.pid == write.pid:
+                    term.writing_in.add(namespace)
+                elif namespace in term.writing_in:
+                    return f"{write}: pid/{term.pid} was the writer"
 
 
 def _claimed(claim):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.e2e.coexistence.home import Home
+from tests.e2e.coexistence.member_namespace import MemberNamespace
 
 
 @pytest.fixture
-def home(fleet, namespace):
-    return Home(fleet, namespace)
+def member_ns(fleet, namespace):
+    return MemberNamespace(fleet, namespace)

@@ -18,25 +18,27 @@ THEIRS = {
 
 
 def kubectl(*args):
-    return lambda home, obj, _: home.member.kubectl(*args, "-f", "-", input=json.dumps(obj))
+    return lambda member_ns, obj, _: member_ns.member.kubectl(
+        *args, "-f", "-", input=json.dumps(obj)
+    )
 
 
-def helm(home, obj, folder):
+def helm(member_ns, obj, folder):
     (folder / "templates").mkdir()
     (folder / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
     (folder / "templates" / "app.yaml").write_text(json.dumps(obj))
     install = [conda_program("helm", "kubernetes-helm"), "install", "app", folder]
-    target = ["--kube-context", home.member.context, "--namespace", home.namespace]
-    run([*install, *target], home.member.kubeconfig, env={"HOME": str(folder)})
+    target = ["--kube-context", member_ns.member.context, "--namespace", member_ns.namespace]
+    run([*install, *target], member_ns.member.kubeconfig, env={"HOME": str(folder)})
 
 
-def put(home, obj, _):
-    home.member.create(obj | workload("app"), manager="deployer")
-    home.member.replace(obj, manager="Go-http-client")
+def put(member_ns, obj, _):
+    member_ns.member.create(obj | workload("app"), manager="deployer")
+    member_ns.member.replace(obj, manager="Go-http-client")
 
 
-def untracked(home, obj, _):
-    home.member.patch(home.member.create(obj), {"metadata": {"managedFields": [{}]}})
+def untracked(member_ns, obj, _):
+    member_ns.member.patch(member_ns.member.create(obj), {"metadata": {"managedFields": [{}]}})
 
 
 AUTHORS = {
@@ -50,31 +52,31 @@ AUTHORS = {
 
 
 @pytest.mark.parametrize("author", AUTHORS)
-def test_adoption_prunes_the_body_and_keeps_the_metadata(home, author, tmp_path):
+def test_adoption_prunes_the_body_and_keeps_the_metadata(member_ns, author, tmp_path):
     template = workload("app", pod("app", {"env": ENV}))
     original = {"metadata": THEIRS, "spec": template["spec"] | {"minReadySeconds": 9}}
-    AUTHORS[author](home, home.manifest("apps/v1", "Deployment", original), tmp_path)
-    before = home.member.get("Deployment", home.namespace, "app")
+    AUTHORS[author](member_ns, member_ns.manifest("apps/v1", "Deployment", original), tmp_path)
+    before = member_ns.member.get("Deployment", member_ns.namespace, "app")
 
-    app = home.federate("Deployment", template | {"metadata": {"labels": {"tier": "web"}}})
+    app = member_ns.federate("Deployment", template | {"metadata": {"labels": {"tier": "web"}}})
     adopted = app.copy
     assert adopted["metadata"]["uid"] == before["metadata"]["uid"]
     assert adopted["spec"]["template"] == before["spec"]["template"]
     assert "minReadySeconds" not in adopted["spec"]
 
-    audit = home.member.audit()
+    audit = member_ns.member.audit()
     after = app.edit(set_containers() | {"metadata": None})
     assert "env" not in pod_of(after)["containers"][0]
     metadata = after["metadata"]
     assert "tier" not in metadata["labels"] and metadata["labels"]["team"] == "shop"
     assert metadata["annotations"].items() >= before["metadata"]["annotations"].items()
     assert metadata["finalizers"] == THEIRS["finalizers"]
-    eventually(lambda: [r.verb for r in audit.requests(namespace=home.namespace)], ["patch"])
-    home.member.patch(after, {"metadata": {"finalizers": None}})
+    eventually(lambda: [r.verb for r in audit.requests(namespace=member_ns.namespace)], ["patch"])
+    member_ns.member.patch(after, {"metadata": {"finalizers": None}})
 
 
 @pytest.mark.parametrize("author", ["kubectl create", "no managedFields"])
-def test_adoption_keeps_what_the_member_allocated(home, author):
+def test_adoption_keeps_what_the_member_allocated(member_ns, author):
     service = {"spec": {"type": "NodePort", "ports": [{"port": 80}]}}
     ports = [{"name": name, "containerPort": 80} for name in ("http", "metrics")]
     for api_version, kind, template in [
@@ -82,42 +84,46 @@ def test_adoption_keeps_what_the_member_allocated(home, author):
         ("batch/v1", "Job", job("app", suspend=True)),
         ("apps/v1", "Deployment", workload("app", pod("app", {"ports": ports}))),
     ]:
-        AUTHORS[author](home, home.manifest(api_version, kind, template), None)
-        before = home.member.get(kind, home.namespace, "app")
-        assert home.federate(kind, template).copy["spec"] == before["spec"]
+        AUTHORS[author](member_ns, member_ns.manifest(api_version, kind, template), None)
+        before = member_ns.member.get(kind, member_ns.namespace, "app")
+        assert member_ns.federate(kind, template).copy["spec"] == before["spec"]
 
 
-def test_adoption_keeps_what_a_controller_added(home):
-    original = home.create("v1", "ConfigMap", {"data": {"k": "v", "old": "x"}})
-    home.member.patch(original, {"data": {"ca.crt": "injected"}}, manager="injector")
-    app = home.federate("ConfigMap", {"data": {"k": "new"}})
+def test_adoption_keeps_what_a_controller_added(member_ns):
+    original = member_ns.create("v1", "ConfigMap", {"data": {"k": "v", "old": "x"}})
+    member_ns.member.patch(original, {"data": {"ca.crt": "injected"}}, manager="injector")
+    app = member_ns.federate("ConfigMap", {"data": {"k": "new"}})
     assert app.copy["data"] == {"k": "new", "ca.crt": "injected"}
 
 
-def test_one_resource_can_refuse_adoption(home):
-    original = home.create("v1", "ConfigMap", {"data": {"k": "theirs"}})
+def test_one_resource_can_refuse_adoption(member_ns):
+    original = member_ns.create("v1", "ConfigMap", {"data": {"k": "theirs"}})
     template, refusal = {"data": {"k": "ours"}}, {"federation.k8s.io/adopt": "false"}
-    assert home.federate("ConfigMap", template, "new", annotations=refusal).copy
+    assert member_ns.federate("ConfigMap", template, "new", annotations=refusal).copy
 
-    app = home.federate("ConfigMap", template, wait=False, annotations=refusal)
+    app = member_ns.federate("ConfigMap", template, wait=False, annotations=refusal)
     app.reports("AlreadyExists")
     consistently(lambda: app.copy, original, seconds=0.5)
 
-    home.fleet.host.patch(app.resource, {"metadata": {"annotations": None}})
+    member_ns.fleet.host.patch(app.resource, {"metadata": {"annotations": None}})
     app.reports(None)
     assert app.copy["data"] == {"k": "ours"}
 
 
-def test_once_one_object_is_adopted_the_next_is_looked_for_first(home):
+def test_once_one_object_is_adopted_the_next_is_looked_for_first(member_ns):
     for name in "first", "second":
-        home.create("v1", "ConfigMap", {"data": {"k": "old"}}, name)
-    home.federate("ConfigMap", {"data": {"k": "new"}}, "first")
-    audit = home.member.audit()
+        member_ns.create("v1", "ConfigMap", {"data": {"k": "old"}}, name)
+    member_ns.federate("ConfigMap", {"data": {"k": "new"}}, "first")
+    audit = member_ns.member.audit()
     for name in "second", "third", "fourth":
-        assert home.federate("ConfigMap", {"data": {"k": "new"}}, name).copy["data"] == {"k": "new"}
+        assert member_ns.federate("ConfigMap", {"data": {"k": "new"}}, name).copy["data"] == {
+            "k": "new"
+        }
 
     def codes(name):
-        return [request.code for request in audit.requests(namespace=home.namespace, name=name)]
+        return [
+            request.code for request in audit.requests(namespace=member_ns.namespace, name=name)
+        ]
 
     assert [codes("second"), codes("third")] == [[200, 200, 200], [404, 201]]
     eventually(lambda: codes("fourth"), [201])

@@ -151,7 +151,7 @@ def test_no_unknown_field_is_dropped_silently(fleet, custom):
         assert custom.spec_in(fleet.member2, path) == cases[path]
 
 
-def test_unknown_fields_of_built_in_kinds_are_reported(home):
+def test_unknown_fields_of_built_in_kinds_are_reported(member_ns):
     nested = pod("app")
     nested["metadata"]["lables"] = {"a": "b"}
     for name, kind, template, status in [
@@ -165,7 +165,7 @@ def test_unknown_fields_of_built_in_kinds_are_reported(home):
         ("datum", "Secret", {"datum": {"password": "hunter2"}}, "CreationFailed"),
         ("anotations", "ConfigMap", {"metadata": {"anotations": {}}}, "ComputeResourceFailed"),
     ]:
-        app = home.federate(kind, template, name, wait=False)
+        app = member_ns.federate(kind, template, name, wait=False)
         message = app.reports(status)
         assert name in message.rpartition("):")[2] and "hunter2" not in message
         assert app.copy is None

@@ -10,7 +10,7 @@ def data(fleet, namespace):
     return [member.get("ConfigMap", namespace, "app")["data"] for member in fleet.members]
 
 
-def test_a_merge_survives_reordering(home):
+def test_a_merge_survives_reordering(member_ns):
     env = [{"name": name, "value": "base"} for name in ("A", "B", "C")]
     ports = [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]
     template = pod("app", {"env": env, "ports": ports})
@@ -22,7 +22,7 @@ def test_a_merge_survives_reordering(home):
         ports=[{"containerPort": 53, "protocol": "TCP", "name": "dns"}],
     )
     overrides = [{"clusterName": "member1", "merge": merge}]
-    app = home.federate("Deployment", workload("app", template), overrides=overrides)
+    app = member_ns.federate("Deployment", workload("app", template), overrides=overrides)
 
     def check(copy):
         found = {container["name"]: container for container in pod_of(copy)["containers"]}
@@ -40,7 +40,7 @@ def test_a_merge_survives_reordering(home):
     check(app.edit({"spec": {"template": template}}))
 
 
-def test_json_patch_is_as_lenient_as_kubefeds(home):
+def test_json_patch_is_as_lenient_as_kubefeds(member_ns):
     container = "/spec/template/spec/containers/-1"
     operations = [
         {"path": "/spec/replicas", "value": 3},
@@ -49,7 +49,7 @@ def test_json_patch_is_as_lenient_as_kubefeds(home):
         {"op": "add", "path": "/metadata/annotations/example.com~1zone", "value": "a"},
     ]
     template = workload("app", pod("app", {"args": ["first", "second"]}))
-    app = home.federate("Deployment", template, overrides={"member1": operations})
+    app = member_ns.federate("Deployment", template, overrides={"member1": operations})
     copy = app.copy
     assert (copy["spec"]["replicas"], pod_of(copy)["containers"][0]["args"]) == (
         3,
@@ -98,10 +98,10 @@ def test_substitution_is_opt_in_and_needs_its_labels(fleet, namespace):
     assert data(fleet, namespace) == filled
 
 
-def test_a_malformed_template_stops_no_other_object(home):
-    fleet = home.fleet
+def test_a_malformed_template_stops_no_other_object(member_ns):
+    fleet = member_ns.fleet
     # As text, since Python's JSON library gives up long before the API server does.
-    deep = federated("ConfigMap", home.namespace, "deep", {"data": "DEEP"})
+    deep = federated("ConfigMap", member_ns.namespace, "deep", {"data": "DEEP"})
     text = json.dumps(deep).replace('"DEEP"', '{"a":' + "[" * 5000 + "]" * 5000 + "}")
     collection = fleet.host.path(deep).removesuffix("/deep")
     fleet.host.kubectl("create", "--raw", collection, "-f", "-", input=text)
@@ -112,14 +112,14 @@ def test_a_malformed_template_stops_no_other_object(home):
         ("number", {"data": {"port": 80}}, "CreationFailed"),
         ("list", {"data": [None]}, "CreationFailed"),
     ]:
-        assert home.federate("ConfigMap", template, name, wait=False).reports(status)
+        assert member_ns.federate("ConfigMap", template, name, wait=False).reports(status)
 
     def reason():
         path = "{.status.conditions[0].reason}"
-        get = ("get", "fcm", "deep", "-n", home.namespace, f"-ojsonpath={path}")
+        get = ("get", "fcm", "deep", "-n", member_ns.namespace, f"-ojsonpath={path}")
         return fleet.host.kubectl(*get).stdout
 
     eventually(reason, "InvalidSpec")
     fleet.controller.restart()
-    assert home.federate("ConfigMap", {"data": {"k": "v"}}).copy["data"] == {"k": "v"}
-    fleet.host.kubectl("delete", "fcm", "deep", "-n", home.namespace)
+    assert member_ns.federate("ConfigMap", {"data": {"k": "v"}}).copy["data"] == {"k": "v"}
+    fleet.host.kubectl("delete", "fcm", "deep", "-n", member_ns.namespace)

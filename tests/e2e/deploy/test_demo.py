@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from demo import kind, stage
+from demo import kind, shell
 from federation.errors import UserError
 from federation.sandbox import DEFAULT_CONTROLLERS, conda_program, reserve_port
 from tests.e2e.harness import SYSTEM, eventually
@@ -46,9 +46,9 @@ def test_the_demo_passes_and_leaves_nothing(tmp_path_factory, pytestconfig):
 
 
 def test_a_claim_that_stays_false_ends_the_story(monkeypatch, tmp_path):
-    monkeypatch.setattr(stage, "_CHECK_SECONDS", 0)
+    monkeypatch.setattr(shell, "_CHECK_SECONDS", 0)
     with pytest.raises(UserError, match="not true: it is five; expected '5', found '0'"):
-        stage.Stage(tmp_path, {}).check("it is five", lambda: "0", "5")
+        shell.Shell(tmp_path, {}).check("it is five", lambda: "0", "5")
 
 
 def test_the_kind_targets_work_on_kind_style_contexts(private_fleet, stand_ins, tmp_path):

@@ -44,7 +44,7 @@ class App:
 
 
 @dataclass
-class Home:
+class MemberNamespace:
     """A namespace of member1, and the name for objects that are given none."""
 
     fleet: Fleet

@@ -8,7 +8,7 @@ from tests.chaos import model
 from tests.chaos.history import read_records
 
 
-def story(evidence, kind, namespace, name):
+def trace(evidence, kind, namespace, name):
     key = kind, namespace, name
     marks = str(key), str(("Namespace", namespace, namespace)), "FAULT", "over ", "labels member"
     marks += "labels host", "starts as", "in step", "approves"
@@ -31,8 +31,8 @@ def story(evidence, kind, namespace, name):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m tests.chaos.story", description=__doc__)
+    parser = argparse.ArgumentParser("python -m tests.chaos.trace", description=__doc__)
     parser.add_argument("evidence", type=Path)
     for word in ("kind", "namespace", "name"):
         parser.add_argument(word)
-    print(*sorted(story(**vars(parser.parse_args()))), sep="\n")
+    print(*sorted(trace(**vars(parser.parse_args()))), sep="\n")

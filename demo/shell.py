@@ -22,7 +22,7 @@ _CHECK_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Stage:
+class Shell:
     kubeconfig: Path
     """Its current context is the host's."""
     contexts: Mapping[str, str]

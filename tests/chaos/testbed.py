@@ -43,7 +43,7 @@ _AUDIT_POLICY = {
 }
 
 
-class Stage:
+class Testbed:
     def __init__(self, fleet, stack, replicas):
         self.fleet = fleet
         self.host = fleet.host
@@ -110,7 +110,7 @@ def clock(seconds):
 
 
 @contextmanager
-def staged(folder, config, replicas=1):
+def running_testbed(folder, config, replicas=1):
     """`config` goes into the KubeFedConfig. On any failure, the logs are kept."""
     folder.mkdir(parents=True, exist_ok=True)
     policy = folder.absolute() / "audit-policy.json"
@@ -120,11 +120,11 @@ def staged(folder, config, replicas=1):
     )
     with ExitStack() as stack:
         fleet = Fleet(stack.enter_context(Sandbox.up(folder / "sandbox", specs)))
-        stage = Stage(fleet, stack, replicas)
+        testbed = Testbed(fleet, stack, replicas)
         try:
-            stage.set_up(config)
-            yield stage
+            testbed.set_up(config)
+            yield testbed
         except BaseException as error:
-            evidence = stage.keep_evidence(folder / "evidence")
+            evidence = testbed.keep_evidence(folder / "evidence")
             error.add_note(f"the journal and all logs are in {evidence}")
             raise

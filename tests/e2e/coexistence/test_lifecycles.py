@@ -6,8 +6,8 @@ import pytest
 
 from federation.sandbox.control_plane import DEFAULT_CONTROLLERS
 from tests.e2e.coexistence import mesh
-from tests.e2e.coexistence.home import Home
-from tests.e2e.coexistence.stories import STORIES, UNBOUND
+from tests.e2e.coexistence.lifecycles import LIFECYCLES, UNBOUND
+from tests.e2e.coexistence.member_namespace import MemberNamespace
 from tests.e2e.coexistence.templates import definition, job, pod_of, set_containers, workload
 from tests.e2e.harness import SYSTEM, consistently, eventually, webhook
 
@@ -24,7 +24,7 @@ RECREATE = {"federation.k8s.io/recreate": "true"}
 
 
 @pytest.fixture(scope="module")
-def busy(module_fleet):
+def own_fleet(module_fleet):
     """A host and one member, of which only the member runs Kubernetes' controllers."""
     fleet = module_fleet(members=0, bare=True, controllers=())
     controllers = [*DEFAULT_CONTROLLERS, *CONTROLLERS.split()]
@@ -37,56 +37,58 @@ def busy(module_fleet):
 
 
 @pytest.fixture(scope="module")
-def live(busy):
+def run_lifecycle(own_fleet):
     """Tells a story, unless that has been done."""
-    namespace = busy.new_namespace(clusters=["member1"])
-    eventually(lambda: busy.member1.get("ServiceAccount", namespace, "default"))
+    namespace = own_fleet.new_namespace(clusters=["member1"])
+    eventually(lambda: own_fleet.member1.get("ServiceAccount", namespace, "default"))
 
     @functools.cache
-    def tell(name):
-        STORIES[name](Home(busy, namespace, name.replace("_", "-")))
+    def run_once(name):
+        LIFECYCLES[name](MemberNamespace(own_fleet, namespace, name.replace("_", "-")))
 
     kinds, verbs = ("deployments", "widgets"), ("CREATE", "UPDATE")
-    with webhook(busy.member1, namespace, mesh.admit, kinds, verbs):
-        yield tell
+    with webhook(own_fleet.member1, namespace, mesh.admit, kinds, verbs):
+        yield run_once
 
 
 @pytest.fixture
-def home(busy):
+def member_ns(own_fleet):
     """What is federated here is deleted afterwards, since it may be failing for good."""
-    namespace = busy.new_namespace(clusters=["member1"])
+    namespace = own_fleet.new_namespace(clusters=["member1"])
     made = []
 
-    class Temporary(Home):
+    class Temporary(MemberNamespace):
         def federate(self, *args, **options):
             made.append(super().federate(*args, **options))
             return made[-1]
 
-    yield Temporary(busy, namespace)
+    yield Temporary(own_fleet, namespace)
     for app in made:
-        busy.host.delete(app.resource, wait=True)
+        own_fleet.host.delete(app.resource, wait=True)
 
 
-@pytest.mark.parametrize("name", STORIES)
-def test_a_copy_converges_and_takes_an_edit(live, name):
-    live(name)
+@pytest.mark.parametrize("name", LIFECYCLES)
+def test_a_copy_converges_and_takes_an_edit(run_lifecycle, name):
+    run_lifecycle(name)
 
 
-def test_then_nothing_is_written_even_across_restarts(busy, live):
-    for name in STORIES:
-        live(name)
-    host, member = busy.host, busy.member1
+def test_then_nothing_is_written_even_across_restarts(own_fleet, run_lifecycle):
+    for name in LIFECYCLES:
+        run_lifecycle(name)
+    host, member = own_fleet.host, own_fleet.member1
     configs = host.list("FederatedTypeConfig", SYSTEM)
     kinds = [config["spec"]["federatedType"]["kind"] for config in configs]
     resources = [resource for kind in kinds for resource in host.list(kind)]
 
     def restart():
         """Returns when every copy has had its turn."""
-        busy.controller.start()
+        own_fleet.controller.start()
         queue = {"name": "member/member1"}
-        turns = functools.partial(busy.controller.metric, "workqueue_work_duration_seconds_count")
+        turns = functools.partial(
+            own_fleet.controller.metric, "workqueue_work_duration_seconds_count"
+        )
         eventually(lambda: turns(**queue) >= len(resources))
-        eventually(lambda: busy.controller.metric("workqueue_depth", **queue), 0)
+        eventually(lambda: own_fleet.controller.metric("workqueue_depth", **queue), 0)
         consistently(copies.writes, [])
 
     copies = member.audit()
@@ -96,13 +98,13 @@ def test_then_nothing_is_written_even_across_restarts(busy, live):
         member.update_status(quota, {"used": {"count/podtemplates": "9"}})
     consistently(copies.writes, [])
 
-    busy.controller.stop()
+    own_fleet.controller.stop()
     bookkeeping = host.audit()
     restart()
     assert bookkeeping.writes() == []
     assert {read.name for read in copies.requests(verb="get")} <= {None, "kube-system"}
 
-    busy.controller.stop()
+    own_fleet.controller.stop()
     for kind in "PropagatedVersion", "ClusterPropagatedVersion":
         for record in host.list(kind):
             host.delete(record)
@@ -136,9 +138,9 @@ IMMUTABLE = {
 
 
 @pytest.mark.parametrize("kind", IMMUTABLE)
-def test_an_immutable_field_is_reported_and_recreated_only_if_asked(home, kind):
+def test_an_immutable_field_is_reported_and_recreated_only_if_asked(member_ns, kind):
     template, edit, field = IMMUTABLE[kind]
-    app = home.federate(kind, template)
+    app = member_ns.federate(kind, template)
     first = uid(app.copy)
 
     app.submit(edit)
@@ -146,20 +148,23 @@ def test_an_immutable_field_is_reported_and_recreated_only_if_asked(home, kind):
     assert field in advice and "federation.k8s.io/recreate=true" in advice
     assert uid(app.copy) == first
 
-    home.fleet.host.patch(app.resource, {"metadata": {"annotations": RECREATE}})
+    member_ns.fleet.host.patch(app.resource, {"metadata": {"annotations": RECREATE}})
     app.reports(None)
     assert uid(app.copy) != first
 
 
-def test_a_recreated_stateful_set_keeps_its_pods_and_claims(home):
+def test_a_recreated_stateful_set_keeps_its_pods_and_claims(member_ns):
     claims = [{"metadata": {"name": "d"}, "spec": UNBOUND}]
     policy = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
     template = workload("a", volumeClaimTemplates=claims, **policy)
-    app = home.federate("StatefulSet", template, annotations=RECREATE)
-    parts = [("Pod", home.namespace, "app-0"), ("PersistentVolumeClaim", home.namespace, "d-app-0")]
+    app = member_ns.federate("StatefulSet", template, annotations=RECREATE)
+    parts = [
+        ("Pod", member_ns.namespace, "app-0"),
+        ("PersistentVolumeClaim", member_ns.namespace, "d-app-0"),
+    ]
 
     def owned_parts():
-        found = [home.member.get(*part) for part in parts]
+        found = [member_ns.member.get(*part) for part in parts]
         assert all(p["metadata"]["ownerReferences"][0]["uid"] == uid(app.copy) for p in found)
         return [uid(part) for part in found]
 
@@ -168,25 +173,25 @@ def test_a_recreated_stateful_set_keeps_its_pods_and_claims(home):
     assert eventually(owned_parts) == before
 
 
-def test_a_finished_job_that_is_recreated_runs_again(home):
+def test_a_finished_job_that_is_recreated_runs_again(member_ns):
     template = job("a", completions=0, ttlSecondsAfterFinished=3600)
-    app = home.federate("Job", template, annotations=RECREATE)
+    app = member_ns.federate("Job", template, annotations=RECREATE)
     eventually(lambda: app.copy["status"]["completionTime"])
     assert app.edit({"spec": {"completions": 1}})["spec"]["completions"] == 1
 
 
-def test_nothing_is_recreated_that_holds_data_or_would_be_refused(home):
+def test_nothing_is_recreated_that_holds_data_or_would_be_refused(member_ns):
     crd = definition("Vault", "example.com")
-    audit = home.member.audit()
+    audit = member_ns.member.audit()
     for kind, name, template, edit in [
         ("PersistentVolumeClaim", None, {"spec": UNBOUND}, {"spec": {"volumeMode": "Block"}}),
         (crd["kind"], crd["metadata"]["name"], crd, {"spec": {"scope": "Cluster"}}),
     ]:
-        app = home.federate(kind, template, name, annotations=RECREATE)
+        app = member_ns.federate(kind, template, name, annotations=RECREATE)
         app.submit(edit)
         assert "never recreated" in app.reports("UpdateFailed")
 
-    app = home.federate("Job", job("a"), annotations=RECREATE)
+    app = member_ns.federate("Job", job("a"), annotations=RECREATE)
     app.submit(set_containers(image=""))
     assert "image" in app.reports("UpdateFailed")
     assert pod_of(app.copy)["containers"][0]["image"] == "app:1"

@@ -1,6 +1,6 @@
 """The life of one copy each: it converges, meets the member's own actors, and takes an edit.
 
-test_living.py runs them, and then shows that all of these copies are at rest.
+test_lifecycles.py runs them, and then shows that all of these copies are at rest.
 """
 
 import json
@@ -19,25 +19,25 @@ from tests.e2e.coexistence.templates import (
 )
 from tests.e2e.harness import dead_endpoint, eventually
 
-STORIES = {}
+LIFECYCLES = {}
 CA_BUNDLE = b64encode(trustme.CA().cert_pem.bytes()).decode()
 ONE_GIGABYTE = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1024Mi"}}}
 UNBOUND = ONE_GIGABYTE | {"storageClassName": "none"}
 READ_PODS = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
 
 
-def story(function):
-    STORIES[function.__name__] = function
+def lifecycle(function):
+    LIFECYCLES[function.__name__] = function
 
 
-@story
-def service_keeps_its_addresses(home):
+@lifecycle
+def service_keeps_its_addresses(member_ns):
     ports = [{"name": "a", "port": 53, "nodePort": None}, {"name": "b", "port": 53}]
     ports[1] |= {"protocol": "UDP", "nodePort": 0}
     spec = {"type": "LoadBalancer", "externalTrafficPolicy": "Local", "clusterIP": ""}
-    app = home.federate("Service", {"spec": spec | {"ports": ports, "selector": {"app": "a"}}})
+    app = member_ns.federate("Service", {"spec": spec | {"ports": ports, "selector": {"app": "a"}}})
     balancer = {"ingress": [{"hostname": "lb.example.com"}]}
-    home.member.update_status(app.copy, {"loadBalancer": balancer})
+    member_ns.member.update_status(app.copy, {"loadBalancer": balancer})
     before = app.copy["spec"]
     assert before["clusterIP"] and all(port["nodePort"] for port in before["ports"])
 
@@ -49,51 +49,53 @@ def service_keeps_its_addresses(home):
     assert (after["type"], after["clusterIP"]) == ("ClusterIP", before["clusterIP"])
 
 
-@story
-def headless_service_stays_headless(home):
-    app = home.federate("Service", {"spec": {"clusterIP": "None"}})
+@lifecycle
+def headless_service_stays_headless(member_ns):
+    app = member_ns.federate("Service", {"spec": {"clusterIP": "None"}})
     assert app.edit({"spec": {"ports": [{"port": 80}]}})["spec"]["clusterIPs"] == ["None"]
 
 
-@story
-def claim_and_volume_stay_bound(home):
+@lifecycle
+def claim_and_volume_stay_bound(member_ns):
     disk = {"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
-    volume = home.federate("PersistentVolume", {"spec": disk | {"accessModes": ["ReadWriteOnce"]}})
-    claim = home.federate("PersistentVolumeClaim", {"spec": ONE_GIGABYTE | {"volumeName": ""}})
+    volume = member_ns.federate(
+        "PersistentVolume", {"spec": disk | {"accessModes": ["ReadWriteOnce"]}}
+    )
+    claim = member_ns.federate("PersistentVolumeClaim", {"spec": ONE_GIGABYTE | {"volumeName": ""}})
     eventually(lambda: claim.copy["status"]["phase"], "Bound")
 
     after = claim.edit({"metadata": {"labels": {"backup": "daily"}}})
-    assert after["spec"]["volumeName"] == home.name
+    assert after["spec"]["volumeName"] == member_ns.name
     assert after["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] == "yes"
     assert after["metadata"]["finalizers"] == ["kubernetes.io/pvc-protection"]
     bound_to = volume.edit({"spec": {"mountOptions": ["ro"]}})["spec"]["claimRef"]
     assert bound_to["uid"] == after["metadata"]["uid"]
 
 
-@story
-def service_account_keeps_the_secrets_it_gains(home):
-    app = home.federate("ServiceAccount", {"secrets": [], "imagePullSecrets": []})
-    home.member.patch(app.copy, {"secrets": [{"name": "token"}]}, manager="kubectl-patch")
-    home.member.patch(app.copy, {"imagePullSecrets": [{"name": "pull"}]}, manager="registry")
+@lifecycle
+def service_account_keeps_the_secrets_it_gains(member_ns):
+    app = member_ns.federate("ServiceAccount", {"secrets": [], "imagePullSecrets": []})
+    member_ns.member.patch(app.copy, {"secrets": [{"name": "token"}]}, manager="kubectl-patch")
+    member_ns.member.patch(app.copy, {"imagePullSecrets": [{"name": "pull"}]}, manager="registry")
 
     after = app.edit({"automountServiceAccountToken": False, "secrets": [{"name": "ours"}]})
     assert {secret["name"] for secret in after["secrets"]} == {"token", "ours"}
     assert after["imagePullSecrets"] == [{"name": "pull"}]
 
 
-@story
-def token_secret_is_filled_in(home):
+@lifecycle
+def token_secret_is_filled_in(member_ns):
     annotations = {"kubernetes.io/service-account.name": "default"}
     template = {"type": "kubernetes.io/service-account-token", "data": {}}
-    app = home.federate("Secret", template | {"metadata": {"annotations": annotations}})
+    app = member_ns.federate("Secret", template | {"metadata": {"annotations": annotations}})
     token = eventually(lambda: app.copy["data"]["token"])
     assert app.edit({"data": None})["data"]["token"] == token
 
 
-@story
-def stateful_set_changes_image_and_strategy(home):
+@lifecycle
+def stateful_set_changes_image_and_strategy(member_ns):
     claims = [{"metadata": {"name": "d", "creationTimestamp": None}, "spec": UNBOUND}]
-    app = home.federate("StatefulSet", workload(home.name, volumeClaimTemplates=claims))
+    app = member_ns.federate("StatefulSet", workload(member_ns.name, volumeClaimTemplates=claims))
     eventually(lambda: app.copy["status"]["replicas"], 1)
 
     assert pod_of(app.edit(set_containers(image="app:2")))["containers"][0]["image"] == "app:2"
@@ -101,12 +103,16 @@ def stateful_set_changes_image_and_strategy(home):
     assert after["spec"]["updateStrategy"] == {"type": "OnDelete"}
 
 
-@story
-def deployment_drops_what_the_server_derived(home):
-    template = workload(home.name, pod(home.name, serviceAccountName="default"), replicas=0)
-    app = home.federate("Deployment", template)
+@lifecycle
+def deployment_drops_what_the_server_derived(member_ns):
+    template = workload(
+        member_ns.name, pod(member_ns.name, serviceAccountName="default"), replicas=0
+    )
+    app = member_ns.federate("Deployment", template)
     eventually(lambda: app.copy["metadata"]["annotations"]["deployment.kubernetes.io/revision"])
-    home.member.kubectl("rollout", "restart", f"deployment/{home.name}", "-n", home.namespace)
+    member_ns.member.kubectl(
+        "rollout", "restart", f"deployment/{member_ns.name}", "-n", member_ns.namespace
+    )
 
     without_account = {"spec": {"serviceAccountName": None}}
     after = app.edit({"spec": {"strategy": {"type": "Recreate"}, "template": without_account}})
@@ -117,47 +123,49 @@ def deployment_drops_what_the_server_derived(home):
     ]
 
 
-@story
-def job_keeps_its_generated_selector(home):
-    app = home.federate("Job", job(home.name))
+@lifecycle
+def job_keeps_its_generated_selector(member_ns):
+    app = member_ns.federate("Job", job(member_ns.name))
     eventually(lambda: app.copy["status"]["active"], 1)
     selector = app.copy["spec"]["selector"]
     after = app.edit({"spec": {"activeDeadlineSeconds": 3600}})
     assert (after["spec"]["selector"], after["spec"]["activeDeadlineSeconds"]) == (selector, 3600)
 
 
-def _finish_job(home):
+def _finish_job(member_ns):
     """There is no kubelet, so this stands in for one."""
-    selector = f"app={home.name}"
-    [running] = eventually(lambda: home.member.list("Pod", home.namespace, labelSelector=selector))
-    home.member.update_status(running, {"phase": "Succeeded"})
+    selector = f"app={member_ns.name}"
+    [running] = eventually(
+        lambda: member_ns.member.list("Pod", member_ns.namespace, labelSelector=selector)
+    )
+    member_ns.member.update_status(running, {"phase": "Succeeded"})
 
 
-@story
-def job_removed_by_its_ttl_runs_once(home):
-    app = home.federate("Job", job(home.name, ttlSecondsAfterFinished=0))
-    _finish_job(home)
+@lifecycle
+def job_removed_by_its_ttl_runs_once(member_ns):
+    app = member_ns.federate("Job", job(member_ns.name, ttlSecondsAfterFinished=0))
+    _finish_job(member_ns)
     eventually(lambda: app.copy, None)
     assert app.edit({"metadata": {"labels": {"edited": "yes"}}}) is None
 
 
-@story
-def job_runs_again_if_unfinished_or_changed(home):
-    app = home.federate("Job", job(home.name, ttlSecondsAfterFinished=0))
+@lifecycle
+def job_runs_again_if_unfinished_or_changed(member_ns):
+    app = member_ns.federate("Job", job(member_ns.name, ttlSecondsAfterFinished=0))
     first = app.copy["metadata"]["uid"]
-    home.member.delete(app.copy, propagationPolicy="Foreground")
+    member_ns.member.delete(app.copy, propagationPolicy="Foreground")
     eventually(lambda: app.copy["metadata"]["uid"] != first and app.copy["status"]["active"])
 
-    _finish_job(home)
+    _finish_job(member_ns)
     eventually(lambda: app.copy, None)
     assert pod_of(app.edit(set_containers(image="app:2")))["containers"][0]["image"] == "app:2"
 
 
-def _autoscale(home, app, least):
+def _autoscale(member_ns, app, least):
     """Even without metrics, the autoscaler brings a workload up to its minimum."""
     target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": app.name}
     spec = {"scaleTargetRef": target, "minReplicas": least, "maxReplicas": 9}
-    scaler = home.federate("HorizontalPodAutoscaler", {"spec": spec}, name=app.name)
+    scaler = member_ns.federate("HorizontalPodAutoscaler", {"spec": spec}, name=app.name)
     eventually(lambda: app.copy["spec"]["replicas"], least)
     return scaler
 
@@ -166,57 +174,61 @@ def _idle_deployment(name, **spec):
     return workload(name, paused=True, **spec)
 
 
-@story
-def autoscaled_deployment_keeps_its_count(home):
+@lifecycle
+def autoscaled_deployment_keeps_its_count(member_ns):
     for name, spec, options in [
         ("retained", {"replicas": 2}, {"retainReplicas": True}),
         ("uncounted", {}, {}),
     ]:
-        app = home.federate("Deployment", _idle_deployment(name, **spec), name=name, **options)
-        scaler = _autoscale(home, app, 3)
+        app = member_ns.federate("Deployment", _idle_deployment(name, **spec), name=name, **options)
+        scaler = _autoscale(member_ns, app, 3)
         assert app.edit(set_containers(image="app:2"))["spec"]["replicas"] == 3
         assert scaler.edit({"spec": {"maxReplicas": 5}})["spec"]["maxReplicas"] == 5
 
 
-@story
-def unscaled_deployment_keeps_its_count(home):
-    retained = home.federate("Deployment", _idle_deployment("a", replicas=4), retainReplicas=True)
+@lifecycle
+def unscaled_deployment_keeps_its_count(member_ns):
+    retained = member_ns.federate(
+        "Deployment", _idle_deployment("a", replicas=4), retainReplicas=True
+    )
     assert retained.edit({"spec": {"replicas": 7, "minReadySeconds": 1}})["spec"]["replicas"] == 4
     assert retained.edit({}, retainReplicas=False)["spec"]["replicas"] == 7
-    home.fleet.host.kubectl("scale", "fdeploy", home.name, "-n", home.namespace, "--replicas=5")
+    member_ns.fleet.host.kubectl(
+        "scale", "fdeploy", member_ns.name, "-n", member_ns.namespace, "--replicas=5"
+    )
     eventually(lambda: retained.copy["spec"]["replicas"], 5)
     assert retained.edit({"spec": {"replicas": None}})["spec"]["replicas"] == 5
 
 
-@story
-def adopted_deployment_keeps_its_count(home):
+@lifecycle
+def adopted_deployment_keeps_its_count(member_ns):
     for name, spec, options in [
         ("adopted-retained", {"replicas": 2}, {"retainReplicas": True}),
         ("adopted-uncounted", {}, {}),
     ]:
-        home.create("apps/v1", "Deployment", _idle_deployment(name, replicas=5), name)
-        app = home.federate("Deployment", _idle_deployment(name, **spec), name=name, **options)
+        member_ns.create("apps/v1", "Deployment", _idle_deployment(name, replicas=5), name)
+        app = member_ns.federate("Deployment", _idle_deployment(name, **spec), name=name, **options)
         assert app.edit(set_containers(image="app:2"))["spec"]["replicas"] == 5
-        _autoscale(home, app, 6)
+        _autoscale(member_ns, app, 6)
         assert app.edit(set_containers(image="app:3"))["spec"]["replicas"] == 6
 
 
-@story
-def quota_sees_its_usage_move(home):
-    app = home.federate("ResourceQuota", {"spec": {"hard": {"count/podtemplates": 1000}}})
+@lifecycle
+def quota_sees_its_usage_move(member_ns):
+    app = member_ns.federate("ResourceQuota", {"spec": {"hard": {"count/podtemplates": 1000}}})
     eventually(lambda: app.copy["status"]["used"], {"count/podtemplates": "0"})
-    home.create("v1", "PodTemplate", {"template": pod("a")})
+    member_ns.create("v1", "PodTemplate", {"template": pod("a")})
     eventually(lambda: app.copy["status"]["used"], {"count/podtemplates": "1"})
     app.edit({"spec": {"hard": {"count/podtemplates": "2000"}}})
     eventually(lambda: app.copy["status"]["hard"], {"count/podtemplates": "2k"})
 
 
-@story
-def cluster_role_aggregates(home):
-    rule = {"clusterRoleSelectors": [{"matchLabels": {"part-of": home.name}}]}
-    app = home.federate("ClusterRole", {"aggregationRule": rule, "rules": []})
-    part = {"metadata": {"labels": {"part-of": home.name}}, "rules": [READ_PODS]}
-    home.federate("ClusterRole", part, name="part")
+@lifecycle
+def cluster_role_aggregates(member_ns):
+    rule = {"clusterRoleSelectors": [{"matchLabels": {"part-of": member_ns.name}}]}
+    app = member_ns.federate("ClusterRole", {"aggregationRule": rule, "rules": []})
+    part = {"metadata": {"labels": {"part-of": member_ns.name}}, "rules": [READ_PODS]}
+    member_ns.federate("ClusterRole", part, name="part")
     eventually(lambda: app.copy["rules"], [READ_PODS])
     assert app.edit({"metadata": {"labels": {"a": "b"}}})["rules"] == [READ_PODS]
 
@@ -228,74 +240,76 @@ def _webhook(name, **fields):
     return {"name": f"{name}.example.com", "clientConfig": config, **reviews, **fields}
 
 
-@story
-def webhooks_keep_their_injected_bundle(home):
+@lifecycle
+def webhooks_keep_their_injected_bundle(member_ns):
     for kind, injector in [
         ("ValidatingWebhookConfiguration", "cainjector"),
         ("MutatingWebhookConfiguration", "kubectl-patch"),
     ]:
-        app = home.federate(kind, {"webhooks": [_webhook("a"), _webhook("b")]})
+        app = member_ns.federate(kind, {"webhooks": [_webhook("a"), _webhook("b")]})
         paths = [f"/webhooks/{index}/clientConfig/caBundle" for index in (0, 1)]
         injection = [{"op": "add", "path": path, "value": CA_BUNDLE} for path in paths]
-        home.member.patch(app.copy, injection, manager=injector)
+        member_ns.member.patch(app.copy, injection, manager=injector)
 
         [left] = app.edit({"webhooks": [_webhook("b", timeoutSeconds=3)]})["webhooks"]
         assert (left["timeoutSeconds"], left["clientConfig"]["caBundle"]) == (3, CA_BUNDLE)
 
 
-@story
-def crd_keeps_its_conversion_bundle(home):
+@lifecycle
+def crd_keeps_its_conversion_bundle(member_ns):
     webhook = {"conversionReviewVersions": ["v1"], "clientConfig": _webhook("a")["clientConfig"]}
     crd = definition("Dial", "example.com", conversion={"strategy": "Webhook", "webhook": webhook})
-    app = home.federate(crd["kind"], crd, name=crd["metadata"]["name"])
+    app = member_ns.federate(crd["kind"], crd, name=crd["metadata"]["name"])
     injection = {"conversion": {"webhook": {"clientConfig": {"caBundle": CA_BUNDLE}}}}
-    home.member.patch(app.copy, {"spec": injection}, manager="cainjector")
+    member_ns.member.patch(app.copy, {"spec": injection}, manager="cainjector")
 
     after = app.edit({"spec": {"names": {"shortNames": ["dl"]}}})["spec"]
     assert after["conversion"]["webhook"]["clientConfig"]["caBundle"] == CA_BUNDLE
 
 
-@story
-def webhook_adds_a_sidecar_and_rewrites_our_image(home):
+@lifecycle
+def webhook_adds_a_sidecar_and_rewrites_our_image(member_ns):
     def images(copy):
         return {c["name"]: c["image"] for c in pod_of(copy)["containers"]}
 
-    app = home.federate("Deployment", workload("a", replicas=0) | {"metadata": {"labels": OPT_IN}})
+    app = member_ns.federate(
+        "Deployment", workload("a", replicas=0) | {"metadata": {"labels": OPT_IN}}
+    )
     assert images(app.copy) == {"sidecar": "mirror/s", "app": "mirror/app:1"}
     after = app.edit(set_containers(image="app:2"))
     assert images(after) == {"sidecar": "mirror/s", "app": "mirror/app:2"}
     assert after["metadata"]["annotations"]["injected"] == "yes"
 
 
-@story
-def webhook_strips_a_field_of_a_custom_resource(home):
+@lifecycle
+def webhook_strips_a_field_of_a_custom_resource(member_ns):
     template = {"metadata": {"labels": OPT_IN}, "spec": {"forbidden": True, "size": 1}}
-    app = home.federate("Widget", template)
+    app = member_ns.federate("Widget", template)
     assert app.edit({"spec": {"size": 2}})["spec"] == {"size": 2}
 
 
-@story
-def custom_resource_is_repaired_and_keeps_its_operators_fields(home):
-    app = home.federate("Widget", {"spec": {"tls": {"on": False}, "nothing": None}})
+@lifecycle
+def custom_resource_is_repaired_and_keeps_its_operators_fields(member_ns):
+    app = member_ns.federate("Widget", {"spec": {"tls": {"on": False}, "nothing": None}})
     for drift in {"on": True}, {"on": None}:
-        home.member.patch(app.copy, {"spec": {"tls": drift, "port": 1}}, manager="operator")
+        member_ns.member.patch(app.copy, {"spec": {"tls": drift, "port": 1}}, manager="operator")
         eventually(lambda: app.copy["spec"], {"tls": {"on": False}, "port": 1})
     assert app.edit({"spec": {"tls": None, "size": 2}})["spec"] == {"size": 2, "port": 1}
 
 
-@story
-def secret_with_string_data(home):
+@lifecycle
+def secret_with_string_data(member_ns):
     def values(copy):
         return {key: b64decode(value).decode() for key, value in copy["data"].items()}
 
     template = {"data": {"a": "b2xk", "unset": None}, "stringData": {"a": "né", "b": "x"}}
-    app = home.federate("Secret", template)
+    app = member_ns.federate("Secret", template)
     assert values(app.copy) == {"a": "né", "b": "x", "unset": ""}
     assert values(app.edit({"stringData": {"b": None}})) == {"a": "né", "unset": ""}
 
 
-@story
-def deployment_as_a_chart_renders_it(home):
+@lifecycle
+def deployment_as_a_chart_renders_it(member_ns):
     env = [("A", "1"), ("B", "$(A)"), ("A", "$(A)2")]
     container = {
         "env": [{"name": name, "value": value} for name, value in env],
@@ -311,7 +325,9 @@ def deployment_as_a_chart_renders_it(home):
     template["metadata"] |= {"annotations": None, "creationTimestamp": None}
     exported = {"creationTimestamp": "2020-01-01T00:00:00Z", "uid": "x", "resourceVersion": "9"}
     export = {"metadata": exported | {"labels": None}, "status": {"replicas": 9}}
-    app = home.federate("Deployment", workload("a", template, replicas=0, strategy={}) | export)
+    app = member_ns.federate(
+        "Deployment", workload("a", template, replicas=0, strategy={}) | export
+    )
 
     before = pod_of(app.copy)
     [stored] = before["containers"]
@@ -322,19 +338,19 @@ def deployment_as_a_chart_renders_it(home):
     assert pod_of(app.edit({"spec": {"minReadySeconds": 1}})) == before
 
 
-@story
-def longest_name_and_largest_size(home):
+@lifecycle
+def longest_name_and_largest_size(member_ns):
     data = {"big": "<" * 40_000 + "x" * 1_000_000}
-    app = home.federate("ConfigMap", {"data": {"big": "<"}}, name="n" * 253)
+    app = member_ns.federate("ConfigMap", {"data": {"big": "<"}}, name="n" * 253)
     assert app.edit({"data": data})["data"] == data
 
 
-@story
-def any_unicode(home):
+@lifecycle
+def any_unicode(member_ns):
     characters = [*range(0x300), 0x2028, 0x2029, 0xD7FF, 0xE000, 0xFEFF, 0xFFFD, 0xFFFE, 0xFFFF]
     text = "".join(map(chr, [*characters, 0x1F600, 0x10FFFF]))
     template = {"metadata": {"annotations": {"a": text}}, "data": {"a": text, "b": "no", "c": "~"}}
-    app = home.federate("ConfigMap", template)
+    app = member_ns.federate("ConfigMap", template)
     after = app.edit({"data": {"d": json.dumps(text)}})
     assert after["data"] == template["data"] | {"d": json.dumps(text)}
     assert after["metadata"]["annotations"]["a"] == text
@@ -380,11 +396,11 @@ _PLAIN = {
 def _plain_story(kind, template, edit):
     *path, value = edit
 
-    def tell(home):
+    def tell(member_ns):
         patch = value
         for name in reversed(path):
             patch = {name: patch}
-        found = home.federate(kind, template).edit(patch)
+        found = member_ns.federate(kind, template).edit(patch)
         for name in path:
             found = found[name]
         assert found == value
@@ -392,4 +408,4 @@ def _plain_story(kind, template, edit):
     return tell
 
 
-STORIES |= {kind.lower(): _plain_story(kind, *case) for kind, case in _PLAIN.items()}
+LIFECYCLES |= {kind.lower(): _plain_story(kind, *case) for kind, case in _PLAIN.items()}

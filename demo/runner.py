@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from demo import kind
-from demo.stage import CLUSTERS, FEDERATION, REGIONS, Stage, as_program
+from demo.shell import CLUSTERS, FEDERATION, REGIONS, Shell, as_program
 from federation.cli.output import say, styled
 from federation.errors import UserError
 from federation.sandbox import Process, Sandbox, host_and_members, reserve_port
@@ -23,11 +23,11 @@ from federation.sandbox import Process, Sandbox, host_and_members, reserve_port
 _LOG_LINES = 15
 
 
-def perform(story: Callable[[Stage], None]) -> None:
-    parser = argparse.ArgumentParser(description=story.__doc__)
+def run_demo(demo: Callable[[Shell], None]) -> None:
+    parser = argparse.ArgumentParser(description=demo.__doc__)
     parser.add_argument("--kind", action="store_true", help="use kind even if a sandbox can run")
     on_kind = parser.parse_args().kind or not _sandbox_can_run()
-    as_program(lambda: _tell(story, on_kind))
+    as_program(lambda: _run(demo, on_kind))
 
 
 def _sandbox_can_run() -> bool:
@@ -35,18 +35,18 @@ def _sandbox_can_run() -> bool:
     return downloadable or bool(os.environ.get("KUBEBUILDER_ASSETS"))
 
 
-def _tell(story: Callable[[Stage], None], on_kind: bool) -> None:
+def _run(demo: Callable[[Shell], None], on_kind: bool) -> None:
     where = "with kind" if on_kind else "(real API servers; no nodes, so no pod will run)"
     say(styled(f"Starting a host and two members {where}", "bold cyan"))
-    with _clusters(on_kind) as (stage, controller):
-        stage.federation("install", quiet=True)
-        stage.join()
+    with _clusters(on_kind) as (shell, controller):
+        shell.federation("install", quiet=True)
+        shell.join()
         say(styled("  $ ", "dim"), styled("federation run &", "bold"))
         ports = [f"--{use}-addr=127.0.0.1:{reserve_port()}" for use in ("metrics", "healthz")]
-        controller.start([*FEDERATION, "run", *ports], stage.environment)
+        controller.start([*FEDERATION, "run", *ports], shell.environment)
         try:
-            stage.check_members_ready()
-            story(stage)
+            shell.check_members_ready()
+            demo(shell)
         except UserError:
             say("The controller's log ends with:", stderr=True)
             for line in controller.log.read_text().splitlines()[-_LOG_LINES:]:
@@ -62,7 +62,7 @@ def _tell(story: Callable[[Stage], None], on_kind: bool) -> None:
 
 
 @contextmanager
-def _clusters(on_kind: bool) -> Iterator[tuple[Stage, Process]]:
+def _clusters(on_kind: bool) -> Iterator[tuple[Shell, Process]]:
     with tempfile.TemporaryDirectory(prefix="federation-demo-") as name:
         folder = Path(name)
         # Even without clusters, a sandbox sees to it that the controller ends with us.
@@ -70,8 +70,8 @@ def _clusters(on_kind: bool) -> Iterator[tuple[Stage, Process]]:
         with Sandbox.up(folder / "sandbox", specs) as sandbox:
             controller = sandbox.process("controller")
             if on_kind:
-                with kind.Clusters("federation-demo", folder).temporary() as stage:
-                    yield stage, controller
+                with kind.Clusters("federation-demo", folder).temporary() as shell:
+                    yield shell, controller
             else:
                 contexts = {cluster: sandbox[cluster].context for cluster in CLUSTERS}
-                yield Stage(sandbox.kubeconfig, contexts), controller
+                yield Shell(sandbox.kubeconfig, contexts), controller
