@@ -11,8 +11,8 @@ from federation.sandbox import Sandbox, host_and_members
 from tests.e2e.harness import SYSTEM, Fleet, plain, unique
 from tests.e2e.harness.existing import existing_clusters
 
-# Many servers share a few cores. With these, each takes a third less CPU, and more memory.
-_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "400", "GOMEMLIMIT": "450MiB"}
+# Many servers share a few cores. With these, each takes about a quarter less CPU.
+_GO_RUNTIME = {"GOMAXPROCS": "1", "GOGC": "400", "GOMEMLIMIT": "350MiB"}
 
 _live_fleets = []
 
