@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import re
 from base64 import b64encode
 
 from tests.e2e.harness import (
+    MANAGED,
     STAMP,
     SYSTEM,
     condition,
@@ -14,6 +16,48 @@ from tests.e2e.harness import (
     unique,
     webhook,
 )
+
+
+def digest(*parts):
+    """The controller's hash, written out again: text as it is, and the rest as canonical JSON."""
+    compact = {"sort_keys": True, "separators": (",", ":")}
+    texts = (part if isinstance(part, str) else json.dumps(part, **compact) for part in parts)
+    return hashlib.blake2b("\0".join(texts).encode(), digest_size=12).hexdigest()
+
+
+def unsalted_hashes(value, resource, copy):
+    """Of the value, and of each form in which the controller holds it."""
+    encoded = b64encode(value.encode()).decode()
+    body, marks = (
+        {key: copy[key] for key in ("apiVersion", "kind", "data")},
+        [{MANAGED: "true"}, {}],
+    )
+    # If this fails, the controller hashes in a new way, and the hashes below must follow it.
+    stamp = json.loads(copy["metadata"]["annotations"][STAMP])
+    assert stamp["hash"] == digest(resource["metadata"]["uid"], body, marks)
+
+    spec = resource["spec"]
+    holders = spec, spec["template"], spec["template"]["stringData"], copy["data"], body
+    return [*map(digest, (value, encoded, *holders)), digest(body, marks), digest("", body, marks)]
+
+
+def hashes_about(fleet, resource):
+    """All that looks like a hash in its status, its PropagatedVersion and its copy's metadata."""
+    namespace, name = resource["metadata"]["namespace"], resource["metadata"]["name"]
+    version = eventually(lambda: fleet.host.get("PropagatedVersion", namespace, f"secret-{name}"))
+    copy = fleet.member1.get("Secret", namespace, name)
+    published = fleet.host.get(resource)["status"], version, copy["metadata"]
+    return set(re.findall("[0-9a-f]{16,}", str(published)))
+
+
+def test_promise_11_equal_secrets_share_no_hash_of_their_value(fleet, namespace):
+    secrets = (
+        federated("Secret", namespace, name, {"stringData": {"password": value}})
+        for name, value in {"a": "same", "b": "same", "c": "other"}.items()
+    )
+    first, twin, other = (hashes_about(fleet, each) for each in fleet.propagate(*secrets))
+    assert first - twin
+    assert first & twin <= other
 
 
 def test_promise_11_no_secret_value_appears_outside_a_secret(fleet, namespace):
@@ -37,6 +81,8 @@ def test_promise_11_no_secret_value_appears_outside_a_secret(fleet, namespace):
     assert "password" in diff.stdout
 
     copies = [fleet.member1.get("Secret", namespace, twin["metadata"]["name"]) for twin in twins]
+    for twin in twins:
+        hashes_about(fleet, twin)  # Waits for its PropagatedVersion.
     published = [
         published_status,
         diff.stdout + diff.stderr,
@@ -52,6 +98,7 @@ def test_promise_11_no_secret_value_appears_outside_a_secret(fleet, namespace):
     forms += [
         hashlib.new(h, form.encode()).hexdigest()[:16] for h in ("md5", "sha256") for form in forms
     ]
+    forms += [each[:16] for each in unsalted_hashes(value, twins[0], copies[0])]
     forms += [cluster.token for cluster in fleet.clusters.values()]
     assert [form for form in forms if form in str(published)] == []
     # Equal Secrets with equal stamps would let anyone who can list metadata test a guess.
