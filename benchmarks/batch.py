@@ -1,4 +1,4 @@
-"""A set of federated resources at one revision: the writes that make it, and its right copies."""
+"""A set of federated resources at one revision, with its writes and its expected copies."""
 
 from dataclasses import dataclass, replace
 from typing import Self

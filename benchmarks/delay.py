@@ -1,4 +1,4 @@
-"""A loopback TCP proxy that puts an API server at a distance."""
+"""A loopback TCP proxy that adds latency in front of an API server."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The load generator. With the copies' writes added to its jobs, it is also the floor."""
+"""The load generator. To measure the floor, it writes the copies too, with no controller."""
 
 import asyncio
 import multiprocessing

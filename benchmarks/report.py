@@ -29,7 +29,7 @@ class Result:
         return [run.figures[figure] for run in self.runs[subject] if figure in run.figures]
 
     def ratios(self, subject: str, base: str, figure: str) -> list[float]:
-        """One for each round, since only neighbours in time saw the same machine."""
+        """One ratio for each round, since the machine's speed drifts between rounds."""
         return [
             run.figures[figure] / other.figures[figure]
             for run, other in zip(self.runs[subject], self.runs[base], strict=False)

@@ -1,4 +1,4 @@
-"""One subject on one set of fresh API servers: the verbs that scenarios are written in."""
+"""One subject's run on fresh API servers, with the operations that scenarios use."""
 
 import asyncio
 import time
@@ -103,7 +103,7 @@ class Trial:
         members: Sequence[Server] = (),
         trigger: Callable[[], Awaitable[None]] | None = None,
     ) -> Change:
-        """Every subject gets the causes. Only the floor has the effects written for it."""
+        """`cause` is the write to the host. `effect` is a copy's, sent only for the floor."""
         members = members or self.fleet
         jobs: list[Job] = []
         for key in batch.keys:

@@ -36,7 +36,7 @@ class Clusters:
         self._kind = _tool("kind")
 
     def create(self) -> Shell:
-        """Keeps those that exist."""
+        """Creates the clusters that do not exist yet."""
         existing = self._existing()
         for name in reversed(self.names.values()):  # The last becomes the current context.
             action = "export kubeconfig" if name in existing else "create cluster"
@@ -86,7 +86,7 @@ class Clusters:
         return [name for name in self.names.values() if name in found]
 
     def _on(self, name: str, action: str) -> None:
-        # kind writes to $KUBECONFIG, which the stage sets to its own.
+        # kind writes to $KUBECONFIG, which the Shell sets to its own file.
         self.shell.show("kind", [self._kind], f"{action} --name {name}", quiet=True)
 
 

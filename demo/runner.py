@@ -1,7 +1,7 @@
-"""Sets a stage, tells a story on it, and takes it all down again.
+"""Starts three clusters, runs a demo on them, and takes them down again.
 
-A story is a function of a Stage, in a module that ends with `perform(story)`. It begins with the
-members joined and the controller running.
+A demo is a function that takes a Shell, in a module that ends with `run_demo(function)`. It begins
+with the members joined and the controller running.
 """
 
 import argparse

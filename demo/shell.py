@@ -1,4 +1,4 @@
-"""Three clusters as a story sees them: commands that are shown, and checks of their effect."""
+"""Runs a demo's commands against its three clusters, prints them, and checks their effect."""
 
 import os
 import shlex
@@ -53,7 +53,7 @@ class Shell:
         return said
 
     def run(self, *command: str | Path) -> str:
-        """Returns its output, or raises UserError with its complaint."""
+        """Returns its stdout, or raises UserError with its stderr."""
         done = subprocess.run(
             command, env=self.environment, cwd=ROOT, capture_output=True, text=True
         )
@@ -74,7 +74,7 @@ class Shell:
         return [self.read(member, what, path) for member in REGIONS]
 
     def check(self, claim: str, probe: Callable[[], object], expected: object) -> None:
-        """Waits for the claim to come true. If it does not, the story fails."""
+        """Waits for the claim to come true. If it does not, the demo fails."""
         deadline = time.monotonic() + _CHECK_SECONDS
         while (found := probe()) != expected:
             if time.monotonic() > deadline:
@@ -83,7 +83,7 @@ class Shell:
         say(styled("  ok ", "bold green"), claim)
 
     def join(self, endpoint: Callable[[str], str] | None = None) -> None:
-        """With `endpoint`, which gives each member's address, it may be repeated."""
+        """Joins both members. Given `endpoint`, a member's address, it can be run again."""
         for member, region in REGIONS.items():
             flags = f"--cluster-context {self.contexts[member]} --label region={region}"
             if endpoint:

@@ -6,11 +6,13 @@ network.py    what can go wrong in that proxy
 faults.py     which faults strike, and for how long
 users.py      what people do meanwhile
 model.py      what the design allows and requires, given what they did
-history.py    the oracle's reading of the audit logs: was each write allowed?
-rollouts.py   the same for staged rollouts, and a stand-in for kubelets
-writers.py    the same for Leases: has any resource had two writers?
-oracle.py     the oracle's reading of the servers: is everything right in the end?
-run.py        rounds of all that
-trace.py      what happened to one object in a run that failed
+history.py    checks in the audit logs that each write was allowed
+rollouts.py   checks staged rollouts, and holds a stand-in for kubelets
+writers.py    checks against the Leases that no resource has had two writers
+budget.py     checks that deletions stayed within the budget
+tenant.py     a tenant who writes hostile specs
+oracle.py     checks in the servers that everything is right in the end
+run.py        runs rounds of edits and faults, with a check after each
+trace.py      prints what happened to one object in a run that failed
 churn.py      the long run that looks for leaks
 """

@@ -1,4 +1,4 @@
-"""The oracle for the deletion budget: what was deleted with neither an order nor an approval."""
+"""Checks that deletions which nobody asked for or approved stayed within the budget."""
 
 from collections import Counter
 
@@ -9,7 +9,7 @@ _LIMIT = QUICK["deletionBudget"]["indirectRemovals"]
 
 
 class Budgets:
-    """Each round begins with whole budgets, and is shorter than their ten minutes."""
+    """Budgets are renewed before each round, and a round is shorter than their ten minutes."""
 
     def __init__(self, testbed, timeline):
         self._testbed = testbed
@@ -56,7 +56,7 @@ class Budgets:
             yield f"{dict(unapproved)} left {member} unapproved, which is past the budget"
 
     def _unwanted_since(self, member, record):
-        """When the copy was first unwanted in this round. None if its deletion was an order."""
+        """When the copy was first unwanted in this round. None if a user asked to delete it."""
         states = self._timeline.between(0, record.answered)
         owners = [state.resources.get(record.key) for state in states]
         uids = {owner["metadata"]["uid"] for owner in owners if owner}

@@ -46,7 +46,7 @@ class _Churn:
         self.counts["members"] += 1
 
     def replace_namespace(self):
-        """New resources go into the newest. The oldest is deleted once its own have left."""
+        """Adds a namespace for new resources, and deletes the oldest once it has none."""
         self._namespaces.append(self._testbed.fleet.new_namespace())
         self.counts["namespaces"] += 1
         while self._namespaces[0] not in (self._namespaces[-1], *self._namespaces_in_use()):

@@ -1,4 +1,4 @@
-"""The oracle's first half: was each of the controller's requests allowed? From the audit logs."""
+"""Checks in the audit logs that each of the controller's requests was allowed."""
 
 import json
 from collections import defaultdict
@@ -119,7 +119,7 @@ class History:
                 yield f"{record}: has no label selector"
 
     def vanished(self, present):
-        """Yields what nobody deleted by name, but whose uid is not among those `present`."""
+        """Yields the objects whose uid is not in `present`, though nobody deleted them by name."""
         for uid in self._versions.keys() - present:
             versions = self._versions.pop(uid)
             last = versions[max(versions)]
@@ -251,7 +251,7 @@ class History:
 
 
 def _looks_at_everything(record):
-    """A list within one namespace is the check that it is empty, or the host's own business."""
+    """A list within one namespace is allowed: it checks emptiness, or reads the host's state."""
     if record.is_write or not record.key[0] or record.namespace:
         return False
     uri = unquote(record.event["requestURI"])

@@ -17,10 +17,10 @@ PAUSED = "federation.k8s.io/paused"
 ADOPT = "federation.k8s.io/adopt"
 APPROVE = "federation.k8s.io/approve-removals"
 PREFIX = "chaos-"
-"""Of every namespace that the oracle judges."""
+"""The prefix of every namespace that the oracle checks."""
 NAMESPACES = [f"{PREFIX}{name}" for name in ("0", "1", "2", "staged")]
 CANARY = "s3cr3tcanary"
-"""Begins every Secret value. At a multiple of three bytes, it begins their base64 alike."""
+"""Starts every Secret value. Its length is a multiple of 3, so its base64 is a prefix too."""
 
 KINDS = {
     "configmaps": "ConfigMap",
@@ -107,7 +107,7 @@ def wanted_value(resource, member):
 
 
 class Expectation(Enum):
-    """Of one resource's copy in one member."""
+    """What the controller should do with one resource's copy in one member."""
 
     WRITE = "write"
     LEAVE = "leave as it is"
@@ -120,13 +120,13 @@ class Expectation(Enum):
 class HostState:
     since: float = 0
     until: float = float("inf")
-    """Each lasts until the next edit was answered, so neighbours overlap."""
+    """A state lasts until the next edit was answered, so consecutive states overlap."""
     members: dict = field(default_factory=dict)
     """The labels of each joined member."""
     resources: dict = field(default_factory=dict)
-    """By key, those that nobody has deleted."""
+    """The federated resources that nobody has deleted, by key."""
     deleted: dict = field(default_factory=dict)
-    """By uid, the fate of the copies of those that somebody has."""
+    """For the uid of each deleted resource, the Expectation for its copies."""
 
     def namespace_of(self, key):
         return self.resources.get(("Namespace", key[1], key[1]))
@@ -160,7 +160,7 @@ class Timeline:
 
     @contextmanager
     def edit(self):
-        """Gives a World to change along with the host. If the host refuses, it is dropped."""
+        """Yields a HostState to change along with the host. It is dropped if the host refuses."""
         old = self.now
         new = HostState(time.time(), old.until, {**old.members}, {**old.resources}, {**old.deleted})
         yield new

@@ -52,7 +52,7 @@ class Throttled(Fault):
 
 
 class ServerError(Fault):
-    """In turn as an API server words it, and as a load balancer does."""
+    """Answers with a server error, worded alternately as by an API server and a load balancer."""
 
     async def on_request(self, call, send):
         if len(self.struck) % 2:
@@ -73,7 +73,7 @@ class _OnWrites(Fault):
 
 
 class LostAnswer(_OnWrites):
-    """The write lands. The client is told, in turn, that it timed out, or nothing."""
+    """The write succeeds, but the client alternately gets a timeout and no answer."""
 
     async def on_request(self, call, send):
         told = len(self.struck) % 2
@@ -122,7 +122,7 @@ class _OnEvents(Fault):
 
 
 class TornWatch(_OnEvents):
-    """Half of an event arrives. Then, in turn, the connection breaks or the answer just ends."""
+    """Half of an event arrives. Then the connection breaks or, every other time, just ends."""
 
     async def spoil(self, line, stream):
         await stream.write(line[: len(line) // 2])

@@ -24,7 +24,7 @@ class Oracle:
         self._budgets = Budgets(testbed, timeline)
 
     def out_of_step(self):
-        """What has yet to happen. With no fault and no edit, this must come to nothing."""
+        """Lists what has yet to happen. Once faults and edits stop, it must become empty."""
         state = self._timeline.now
         resources = _objects(self._testbed.host, "Federated")
         problems = [f"{key} is still on the host" for key in resources.keys() - state.resources]
@@ -64,7 +64,7 @@ class Oracle:
         return [*problems, *tenant.judge(everything), *self._bad_output(everything)]
 
     def writes(self):
-        """The controller's since the last call of this or `violations`, but for its Leases."""
+        """The controller's writes, except to Leases, since this or `violations` last ran."""
         records = (record for log in self._logs.values() for record in log.read_new())
         return [r for r in records if r.by_controller and r.is_write and r.resource != "leases"]
 

@@ -47,7 +47,7 @@ class Call:
 
 
 class Fault:
-    """Strikes the calls that `where` accepts, at most `times` times. This one only records them."""
+    """Affects at most `times` of the calls that `where` accepts. This base only records them."""
 
     resets_connections = False
 

@@ -34,7 +34,7 @@ def paused(testbed, member):
 
 @contextmanager
 def out_of_its_wave(testbed, member):
-    """Takes off the label that its wave selects, which no placement does."""
+    """Removes the label that the member's wave selects. No placement uses that label."""
     _patch_if_joined(testbed, member, _OUT_OF_WAVE)
     yield
     _patch_if_joined(testbed, member, labelled("name", member))
@@ -59,11 +59,11 @@ class Rollouts:
         self._testbed = testbed
         self._timeline = timeline
         self._ready_at = {}
-        """By member, key and value."""
+        """When each copy became ready, by member, key and value."""
         self._skippable = set()
         """Member, key and value, where the member may have been out of its wave at the start."""
         self._values = {}
-        """By key and generation."""
+        """The value in each spec, by key and generation."""
         self._empty_waves = {}
         """By key and value: the members whose waves were empty when status first listed them."""
         self._newest_bad = {}

@@ -1,4 +1,4 @@
-"""Rounds of faults and edits. After each, the faults end and the oracle has its say."""
+"""Rounds of faults and edits. After each, the faults end and the oracle checks the result."""
 
 import time
 from functools import partial

@@ -1,4 +1,4 @@
-"""A tenant who writes the worst that it may. The rest of the oracle shows that nobody is hurt."""
+"""A tenant who writes hostile specs. The oracle's other checks show that nobody else is hurt."""
 
 from functools import reduce
 
@@ -41,7 +41,7 @@ SPECS = {
     "deep": (_deep, "InvalidSpec"),
     "aimed elsewhere": (_aimed_elsewhere, None),
 }
-"""Each with the reason for which it must be refused, if it must."""
+"""The hostile specs, each with the reason for its refusal if it must be refused."""
 
 
 def set_up(host):

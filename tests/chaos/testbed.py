@@ -76,7 +76,7 @@ class Testbed:
         return self.fleet.join(name, cluster, endpoint=endpoint, labels=labels)
 
     def keep_replicas_running(self):
-        """As a kubelet would. A replica that cannot reach the host at its start exits."""
+        """Restarts replicas as a kubelet would. One exits if it starts with the host down."""
         for replica in self.replicas:
             if not replica.pid and replica not in self.down:
                 replica.start("--kubeconfig", self._kubeconfig, env=_NAMED, wait=False)

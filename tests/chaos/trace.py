@@ -1,4 +1,4 @@
-"""Tells what happened to one object in a failed run, with the faults around it."""
+"""Prints what happened to one object in a failed run, with the faults around it."""
 
 import argparse
 import json

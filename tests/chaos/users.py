@@ -110,7 +110,7 @@ class Users:
             return self._set(resource, "/spec/placement", self._placement())
 
     def misplace_several(self):
-        """As one apply with a mistyped selector would."""
+        """Misplaces several resources at once, as an apply with a mistyped selector would."""
         namespace = self._random.choice(self._namespaces)
         resources = self._timeline.now.resources
         keys = [key for key in resources if key[1] == namespace and key[0] != "Namespace"]

@@ -18,7 +18,7 @@ _ALL = 2**_SHARDS - 1
 
 @dataclass
 class _LeaseTerm:
-    """One process's unbroken hold on one Lease."""
+    """A period in which one process held one Lease without a break."""
 
     pid: str
     renewed: float
@@ -30,9 +30,9 @@ class Writers:
     def __init__(self, testbed):
         self._counts = testbed.counts
         self._terms = {}
-        """By the Lease's name."""
+        """The current term of each Lease, by its name."""
         self._claimed_at = {}
-        """By process and namespace, when it last claimed that."""
+        """When each process last claimed each namespace."""
         self._last_writer = {}
 
     def judge(self, records):

@@ -1,4 +1,4 @@
-"""`federation approve` and `drain`: what goes is what was shown."""
+"""`federation approve` and `drain`: they remove exactly what they showed."""
 
 import json
 import signal
@@ -45,7 +45,7 @@ def place(fleet, namespace, *names, label="region", **options):
 
 
 def withdraw(fleet, namespace):
-    """So that a later drain does not find it."""
+    """Withdraws the namespace from all members, so that a later drain does not find it."""
     resource = fleet.host.patch("FederatedNamespace", namespace, namespace, placed_in())
     fleet.observed(resource, until=lambda fresh: not fresh["status"].get("clusters"))
 

@@ -1,4 +1,4 @@
-"""The life of one copy each: it converges, meets the member's own actors, and takes an edit.
+"""In each function, a copy is created, changed by the member's own controllers, and edited.
 
 test_lifecycles.py runs them, and then shows that all of these copies are at rest.
 """

@@ -71,5 +71,5 @@ class MemberNamespace:
         return body | {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
     def create(self, *manifest, manager=None):
-        """In the member, behind the federation's back."""
+        """Creates an object directly in the member."""
         return self.member.create(self.manifest(*manifest), manager)

@@ -38,7 +38,7 @@ def own_fleet(module_fleet):
 
 @pytest.fixture(scope="module")
 def run_lifecycle(own_fleet):
-    """Tells a story, unless that has been done."""
+    """Runs the lifecycle of that name, unless it has already run."""
     namespace = own_fleet.new_namespace(clusters=["member1"])
     eventually(lambda: own_fleet.member1.get("ServiceAccount", namespace, "default"))
 
@@ -81,7 +81,7 @@ def test_then_nothing_is_written_even_across_restarts(own_fleet, run_lifecycle):
     resources = [resource for kind in kinds for resource in host.list(kind)]
 
     def restart():
-        """Returns when every copy has had its turn."""
+        """Returns when the controller has processed every copy."""
         own_fleet.controller.start()
         queue = {"name": "member/member1"}
         turns = functools.partial(

@@ -1,4 +1,4 @@
-"""Overrides by patch, by merge and by label; substitution; and specs that are past helping."""
+"""Overrides by patch, by merge and by label; substitution; and specs that are invalid."""
 
 import json
 

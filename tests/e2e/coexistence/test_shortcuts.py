@@ -1,4 +1,4 @@
-"""The cheaper ways to write a copy leave what an apply would."""
+"""The cheaper ways to write a copy give the same result as an apply."""
 
 import itertools
 import random

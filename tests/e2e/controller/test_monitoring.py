@@ -46,7 +46,7 @@ class Prometheus:
 
 @pytest.fixture
 def prometheus(fleet, tmp_path):
-    """With the shipped rules, but for the minutes that they wait."""
+    """Runs Prometheus with the shipped rules, with their waiting times cut."""
     hurried = re.sub(r"for: \d+m", "for: 1s", ALERTS).replace("offset 4m", "offset 1s")
     (tmp_path / "alerts.yaml").write_text(hurried)
     target = {"targets": [fleet.controller.metrics_addr], "labels": {"namespace": "system"}}

@@ -1,4 +1,4 @@
-"""Health that an object alone does not tell. The rules for each kind are unit tested."""
+"""Readiness that depends on more than the object. The rules for each kind are unit tested."""
 
 from tests.e2e.coexistence.templates import ANYTHING, definition, properties
 from tests.e2e.harness import cluster_entry, eventually, federated, unique

@@ -19,7 +19,7 @@ def leading(controller):
 
 
 def elect_with(fleet, timing, seconds):
-    """Without a restart."""
+    """Changes the timing of leader election, without a restart."""
     fleet.host.patch("KubeFedConfig", SYSTEM, "kubefed", {"spec": {"leaderElect": timing}})
     eventually(lambda: fleet.host.get(*LEASE)["spec"]["leaseDurationSeconds"], seconds)
 

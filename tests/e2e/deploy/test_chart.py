@@ -142,7 +142,7 @@ def check_least_rights(release):
 
 
 def check_tenant_roles(host):
-    """The server's own view and edit roles are the measure."""
+    """The shipped roles are compared with the server's own view and edit roles."""
 
     def grants(role, federated_kinds):
         return {

@@ -72,7 +72,7 @@ class ProdMember:
         return self.fleet.propagate(self.resource("data", CLAIM, {"spec": CLAIM_SPEC}, namespace))
 
     def place_bystanders(self, count):
-        """So that the test's own copies are not most of the member's."""
+        """Adds other copies, so that the test's own are not most of the member's."""
         wanted = [federated("Secret", self.namespace, f"s-{n}") for n in range(count)]
         for each in list(map(self.host.create, wanted)):
             self.fleet.propagated(each)

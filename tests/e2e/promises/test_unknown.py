@@ -1,4 +1,4 @@
-"""Promise 4: unknown is not unwanted."""
+"""Promise 4: unknown is not unwanted. Missing information never deletes a copy."""
 
 from tests.e2e.harness import (
     SYSTEM,
