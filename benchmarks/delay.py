@@ -1,4 +1,4 @@
-"""A loopback TCP proxy that puts an API server at a distance."""
+"""A loopback TCP proxy that adds latency in front of an API server."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ from yarl import URL
 from benchmarks.server import Endpoint
 
 
-class Distance:
+class DelayProxy:
     """Delays every byte by half the round trip in each direction, without limiting bandwidth."""
 
     round_trip = 0.0

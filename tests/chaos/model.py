@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from tests.chaos.stage import IDENTITY
+from tests.chaos.testbed import IDENTITY
 
 MANAGED = "federation.k8s.io/managed"
 STAMP = "federation.k8s.io/stamp"
@@ -17,10 +17,10 @@ PAUSED = "federation.k8s.io/paused"
 ADOPT = "federation.k8s.io/adopt"
 APPROVE = "federation.k8s.io/approve-removals"
 PREFIX = "chaos-"
-"""Of every namespace that the oracle judges."""
+"""The prefix of every namespace that the oracle checks."""
 NAMESPACES = [f"{PREFIX}{name}" for name in ("0", "1", "2", "staged")]
 CANARY = "s3cr3tcanary"
-"""Begins every Secret value. At a multiple of three bytes, it begins their base64 alike."""
+"""Starts every Secret value. Its length is a multiple of 3, so its base64 is a prefix too."""
 
 KINDS = {
     "configmaps": "ConfigMap",
@@ -106,8 +106,8 @@ def wanted_value(resource, member):
     return value_of(key_of(resource)[0], spec["template"])
 
 
-class Fate(Enum):
-    """Of one resource's copy in one member."""
+class Expectation(Enum):
+    """What the controller should do with one resource's copy in one member."""
 
     WRITE = "write"
     LEAVE = "leave as it is"
@@ -117,57 +117,57 @@ class Fate(Enum):
 
 
 @dataclass(frozen=True)
-class World:
+class HostState:
     since: float = 0
     until: float = float("inf")
-    """Each lasts until the next edit was answered, so neighbours overlap."""
+    """A state lasts until the next edit was answered, so consecutive states overlap."""
     members: dict = field(default_factory=dict)
     """The labels of each joined member."""
     resources: dict = field(default_factory=dict)
-    """By key, those that nobody has deleted."""
+    """The federated resources that nobody has deleted, by key."""
     deleted: dict = field(default_factory=dict)
-    """By uid, the fate of the copies of those that somebody has."""
+    """For the uid of each deleted resource, the Expectation for its copies."""
 
     def namespace_of(self, key):
         return self.resources.get(("Namespace", key[1], key[1]))
 
-    def fate(self, member, key, uid):
+    def expectation(self, member, key, uid):
         if member not in self.members:
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if uid in self.deleted:
             return self.deleted[uid]
         resource, namespace = self.resources.get(key), self.namespace_of(key)
         if not (resource and namespace and resource["metadata"]["uid"] == uid):
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if annotation(resource, PAUSED):
-            return Fate.LEAVE
+            return Expectation.LEAVE
         if all(places(obj, member, self.members[member]) for obj in (resource, namespace)):
-            return Fate.WRITE if wanted_value(resource, member) else Fate.LEAVE
+            return Expectation.WRITE if wanted_value(resource, member) else Expectation.LEAVE
         if annotation(resource, ORPHAN):
-            return Fate.RELEASE
-        return Fate.LEAVE if annotation(resource, PROTECTED) else Fate.DELETE
+            return Expectation.RELEASE
+        return Expectation.LEAVE if annotation(resource, PROTECTED) else Expectation.DELETE
 
 
 class Timeline:
     """Every state of the host since all was last seen to be in step."""
 
     def __init__(self):
-        self.worlds = [World()]
+        self.states = [HostState()]
 
     @property
     def now(self):
-        return self.worlds[-1]
+        return self.states[-1]
 
     @contextmanager
     def edit(self):
-        """Gives a World to change along with the host. If the host refuses, it is dropped."""
+        """Yields a HostState to change along with the host. It is dropped if the host refuses."""
         old = self.now
-        new = World(time.time(), old.until, {**old.members}, {**old.resources}, {**old.deleted})
+        new = HostState(time.time(), old.until, {**old.members}, {**old.resources}, {**old.deleted})
         yield new
-        self.worlds[-1:] = replace(old, until=time.time()), new
+        self.states[-1:] = replace(old, until=time.time()), new
 
     def between(self, start, end):
-        return [world for world in self.worlds if world.since <= end and world.until >= start]
+        return [state for state in self.states if state.since <= end and state.until >= start]
 
     def start_afresh(self):
-        self.worlds = [self.now]
+        self.states = [self.now]

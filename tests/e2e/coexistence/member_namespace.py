@@ -44,7 +44,7 @@ class App:
 
 
 @dataclass
-class Home:
+class MemberNamespace:
     """A namespace of member1, and the name for objects that are given none."""
 
     fleet: Fleet
@@ -71,5 +71,5 @@ class Home:
         return body | {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
     def create(self, *manifest, manager=None):
-        """In the member, behind the federation's back."""
+        """Creates an object directly in the member."""
         return self.member.create(self.manifest(*manifest), manager)
