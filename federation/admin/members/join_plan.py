@@ -9,7 +9,6 @@ from yarl import URL
 
 from federation.admin.host import Host
 from federation.admin.members.join_record import (
-    JOINED_WITH,
     Grant,
     JoinRecord,
     account_for,
