@@ -12,7 +12,7 @@ class SecretRef(Wire):
     """The Secret's name. It must be in the system namespace."""
 
 
-class ClusterSpec(Wire):
+class KubeFedClusterSpec(Wire):
     api_endpoint: str
     """The address of the member's API server, as the controller reaches it."""
     secret_ref: SecretRef
@@ -96,7 +96,7 @@ class ClusterStatus(Wire):
 
 
 class Cluster(Object):
-    spec: ClusterSpec
+    spec: KubeFedClusterSpec
     status: ClusterStatus = field(default_factory=ClusterStatus)
 
 

@@ -48,14 +48,14 @@ class HealthCheck(Wire):
     """Good probes in a row that make an unready member ready."""
 
 
-class SyncController(Wire):
+class SyncControllerConfig(Wire):
     max_concurrent_reconciles: int = 1
     """Accepted, but has no effect."""
     adopt_resources: Switch = "Enabled"
     """With Disabled, an object that a member already has is left alone, as AlreadyExists."""
 
 
-class StatusController(Wire):
+class StatusControllerConfig(Wire):
     max_concurrent_reconciles: int = 1
     """Accepted, but has no effect."""
 
@@ -83,9 +83,9 @@ class ConfigSpec(Wire):
     """How the controller's replicas choose a leader."""
     cluster_health_check: HealthCheck = field(default_factory=HealthCheck)
     """How members are probed."""
-    sync_controller: SyncController = field(default_factory=SyncController)
+    sync_controller: SyncControllerConfig = field(default_factory=SyncControllerConfig)
     """How copies are written."""
-    status_controller: StatusController = field(default_factory=StatusController)
+    status_controller: StatusControllerConfig = field(default_factory=StatusControllerConfig)
     """Accepted, but has no effect."""
     feature_gates: list[FeatureGate] = []
     """Turns optional features on or off."""

@@ -78,7 +78,7 @@ class ClusterConnection:
                     tasks.create_task(keep_renewed(host, client, lambda: self.secret))
                 await self._keep_probing(client, on_change)
         finally:
-            requests.withdraw()
+            requests.unregister()
 
     async def _keep_probing(
         self, client: Client, on_change: Callable[["ClusterConnection"], None]

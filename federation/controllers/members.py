@@ -132,7 +132,7 @@ class MemberController:
         self._tasks.stop(name)
         worker = self.workers.pop(name)
         worker.stop(worker.store.connection)
-        worker.queue.metrics.withdraw()
+        worker.queue.metrics.unregister()
         del self._started_with[name]
         metrics.drop_member(name)
         if successor:

@@ -158,7 +158,7 @@ class ResourceStore:
             names = before.metadata.finalizers if finalizers is None else finalizers
             metadata = replace(before.metadata, resource_version=version, finalizers=names)
             state.update(replace(before, metadata=metadata, status=status or before.status))
-            state.type.informer.offer(state.resource)
+            state.type.informer.record_write(state.resource)
 
     def add_type(self, config: TypeConfig) -> FederatedType:
         """The type is disabled until it is configured."""
@@ -207,7 +207,9 @@ class ResourceStore:
             # Of a whole list, the resources that were edited while we were away go first.
             self.invalidate([state], backlog=not type_.informer.synced and new.observed)
         for other in self.types.values() if is_namespace else ():
-            inside = (other.states.get((key[0], name)) for name in other.informer.within(key[0]))
+            inside = (
+                other.states.get((key[0], name)) for name in other.informer.in_namespace(key[0])
+            )
             self.invalidate(filter(None, inside), backlog=True)
 
     def _add(self, type_: FederatedType, resource: Federated) -> ResourceState:

@@ -15,10 +15,10 @@ from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.queue import WorkQueue
 from federation.kube.watch import Query
-from federation.plan.decide import candidates
+from federation.plan.decide import schedulable_members
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Write
-from federation.plan.placement.replicas import Running, distribute
+from federation.plan.placement.replicas import MemberReplicas, distribute
 from federation.plan.reports import Report
 
 _READ_SECONDS = 3
@@ -83,7 +83,9 @@ class Scheduler:
         if not (preference and decision and state.type.enabled) or state.stale:
             return
         inputs = self._inputs.input_for(state)
-        names = candidates(state.resource, inputs, preference.intersect_with_cluster_selector)
+        names = schedulable_members(
+            state.resource, inputs, preference.intersect_with_cluster_selector
+        )
         if decision.paused or any(self._ready[name] is None for name in names):
             return
         # Misspelt names must not scale every member to zero.
@@ -104,7 +106,7 @@ class Scheduler:
         for name in (names & before.keys()) - members.keys():
             grace = self._grace_ends.get(name, float("inf")) - self._clock.monotonic()
             if grace > 0:
-                members[name] = Running(before[name], replicas=before[name], frozen=True)
+                members[name] = MemberReplicas(before[name], replicas=before[name], frozen=True)
                 self.queue.add_after(state, min(grace, _RECHECK_SECONDS))
             else:
                 # It stays selected, so that on its return the copy is scaled down, not deleted.
@@ -119,7 +121,7 @@ class Scheduler:
         self._schedules[state] = Schedule(dict(sorted(replicas.items())), decision.placement_digest)
         self._resources.on_status_outdated(state)
 
-    async def _running(self, state: ResourceState, member: str) -> Running | None:
+    async def _running(self, state: ResourceState, member: str) -> MemberReplicas | None:
         """None if the member does not answer."""
         worker, key = self._members.workers.get(member), state.resource.key
         try:
@@ -129,9 +131,9 @@ class Scheduler:
                 client = worker.store.cache.client
                 workload = await client.read(state.type.target, key, Workload)
                 if workload is None:
-                    return Running()
+                    return MemberReplicas()
                 if workload.status.ready_replicas == workload.spec.replicas:
-                    return Running(workload.spec.replicas, replicas=workload.spec.replicas)
+                    return MemberReplicas(workload.spec.replicas, replicas=workload.spec.replicas)
                 # A pod that cannot be placed changes nothing that we watch as its time runs out.
                 self.queue.add_after(state, _RECHECK_SECONDS)
                 return await count_pods(client, key[0], workload, self._clock.now())
@@ -141,13 +143,13 @@ class Scheduler:
 
 
 def _with_obstacles(
-    decision: Decision, member: str, report: Report | None, running: Running
-) -> Running:
+    decision: Decision, member: str, report: Report | None, running: MemberReplicas
+) -> MemberReplicas:
     """Adds what keeps a new count from being written to the member."""
     intent = decision.intents.get(member)
     if isinstance(intent, Write) and not _is_scaled(decision, member):
         # With retainReplicas there is no write to wait for, or to make up for.
-        return Running(running.current, running.capacity)
+        return MemberReplicas(running.current, running.capacity)
     if isinstance(intent, Hold):
         # A copy that is yet to come, as in a first rollout, keeps its share.
         refusing = running.replicas > 0 or intent.state not in _HEALTHY_STATES

@@ -150,7 +150,7 @@ class TypeConfigController:
                 await host.patch(TYPE_CONFIGS, config.key, {"metadata": patch})
             elif status != config.status:
                 answer = await host.patch(TYPE_CONFIGS, config.key, {"status": status}, "status")
-                self._configs.offer(host.decode(answer, TypeConfig))
+                self._configs.record_write(host.decode(answer, TypeConfig))
         except KubeError as error:
             log.warning("type status not written", type=name, error=str(error))
             self.statuses.retry(name)

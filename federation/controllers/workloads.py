@@ -8,7 +8,7 @@ from federation.api.selector import Selector
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.objects import ResourceType, Wire
-from federation.plan.placement.replicas import Running
+from federation.plan.placement.replicas import MemberReplicas
 
 _PODS = ResourceType("", "v1", "pods", "Pod")
 _UNSCHEDULABLE_FOR = timedelta(seconds=60)
@@ -56,7 +56,9 @@ class _Pod(Wire):
         )
 
 
-async def count_pods(client: Client, namespace: str, workload: Workload, now: datetime) -> Running:
+async def count_pods(
+    client: Client, namespace: str, workload: Workload, now: datetime
+) -> MemberReplicas:
     labels = workload.spec.selector.match_labels or {}
     selector = {"labelSelector": ",".join(f"{name}={value}" for name, value in labels.items())}
     try:
@@ -66,7 +68,7 @@ async def count_pods(client: Client, namespace: str, workload: Workload, now: da
             raise
         pods = None
     if pods is None:
-        return Running(workload.status.ready_replicas, replicas=workload.spec.replicas)
+        return MemberReplicas(workload.status.ready_replicas, replicas=workload.spec.replicas)
     pending = sum(pod.is_unschedulable(now) for pod in pods)
     capacity = max(workload.spec.replicas - pending, 0) if pending else None
-    return Running(sum(pod.running for pod in pods), capacity, workload.spec.replicas)
+    return MemberReplicas(sum(pod.running for pod in pods), capacity, workload.spec.replicas)

@@ -37,7 +37,7 @@ class Credential:
     """As Unix time."""
 
 
-class Credentials:
+class CredentialProvider:
     """Fetches a new credential when the last has expired. Concurrent callers share one fetch."""
 
     def __init__(self, source: Credential | Callable[[], Awaitable[Credential]]) -> None:
@@ -62,7 +62,7 @@ class Credentials:
 @dataclass(frozen=True)
 class Access:
     endpoint: Endpoint
-    credentials: Credentials
+    credentials: CredentialProvider
 
 
 def read_token_file(path: Path) -> Credential:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
-from federation.kube.errors import ApiError, Garbled
+from federation.kube.errors import ApiError, InvalidResponse
 from federation.kube.transport import JSON, Params, Transport
 from federation.objects import Json, Key, ResourceType, Wire, escape_in_json
 
@@ -44,7 +44,7 @@ class Client(Transport):
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            raise Garbled(self.endpoint.server) from None
+            raise InvalidResponse(self.endpoint.server) from None
 
     async def get(self, type_: ResourceType, key: Key, accept: str = JSON) -> bytes | None:
         """None if there is no such object, or no such type."""

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from federation.kube.client import Client
-from federation.kube.errors import Garbled
+from federation.kube.errors import InvalidResponse
 from federation.objects import ResourceType, Wire
 
 _ACCEPT = ",".join(
@@ -89,7 +89,7 @@ async def discover(client: Client) -> Discovery:
         try:
             groups = msgspec.json.decode(document, type=_Groups)
         except msgspec.DecodeError:
-            raise Garbled(client.endpoint.server) from None
+            raise InvalidResponse(client.endpoint.server) from None
         for group in groups.items or ():
             for version in group.versions:
                 _add(found, group.metadata.name, version)

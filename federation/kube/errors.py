@@ -37,7 +37,7 @@ class TimedOut(Unreachable):
     pass
 
 
-class Garbled(Unreachable):
+class InvalidResponse(Unreachable):
     """The answer is damaged, or is not from an API server. The message never quotes it."""
 
     def __init__(self, server: str) -> None:

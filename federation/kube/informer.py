@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
-from federation.kube.watch import Event, Query, follow, list_accept
+from federation.kube.watch import Event, Query, list_accept, list_and_watch
 from federation.objects import Key, Object, numeric_version
 
 log = structlog.get_logger()
@@ -63,13 +63,13 @@ class Informer(Generic[T]):
         names = self._namespaces.get(key[0])
         return names.get(key[1]) if names else None
 
-    def within(self, namespace: str) -> Mapping[str, T]:
+    def in_namespace(self, namespace: str) -> Mapping[str, T]:
         return self._namespaces.get(namespace, {})
 
     def __iter__(self) -> Iterator[T]:
         return (item for names in self._namespaces.values() for item in names.values())
 
-    def offer(self, item: T) -> None:
+    def record_write(self, item: T) -> None:
         """Caches the result of our own write, unless the watch is already past that version."""
         known = self.get(item.key)
         if item.numeric_version > max(self._position, known.numeric_version if known else 0):
@@ -84,7 +84,7 @@ class Informer(Generic[T]):
     async def run(self, client: Client, query: Query) -> None:
         while True:
             with contextlib.suppress(ApiError):
-                await follow(client, query, self)
+                await list_and_watch(client, query, self)
             await asyncio.sleep(_MISSING_TYPE_RETRY)
 
     async def relist(self, client: Client, query: Query) -> str:

@@ -10,7 +10,7 @@ import yaml
 from yarl import URL
 
 from federation.errors import UserError
-from federation.kube.access import Access, Credential, Credentials, Endpoint, read_token_file
+from federation.kube.access import Access, Credential, CredentialProvider, Endpoint, read_token_file
 from federation.kube.plugins import Plugin, run_auth_provider, run_plugin
 from federation.objects import Json
 
@@ -72,7 +72,7 @@ class Kubeconfig(_Section):
         }
         return [e.name for e in self.contexts if e.context and e.context.cluster in matching]
 
-    def select(self, name: str | None) -> "Selection":
+    def select(self, name: str | None) -> "ContextConfig":
         """The named or current context. Of two entries with one name, the first counts."""
         name = name or self.current_context
         contexts = {entry.name: entry.context for entry in reversed(self.contexts)}
@@ -84,7 +84,7 @@ class Kubeconfig(_Section):
         user = next((e.user for e in self.users if e.name == context.user), None)
         if not (cluster and cluster.server):
             raise UserError(f"context {name!r} needs cluster {context.cluster!r}; add it")
-        return Selection(name, context.namespace or "default", cluster, user or UserSection())
+        return ContextConfig(name, context.namespace or "default", cluster, user or UserSection())
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Context:
 
 
 @dataclass(frozen=True, repr=False)
-class Selection:
+class ContextConfig:
     name: str
     namespace: str
     cluster: ClusterSection
@@ -207,7 +207,7 @@ def _resolve_paths(config: Kubeconfig, folder: Path) -> Kubeconfig:
     return config
 
 
-def credentials_of(user: UserSection, endpoint: Endpoint) -> Credentials:
+def credentials_of(user: UserSection, endpoint: Endpoint) -> CredentialProvider:
     """Only for a trusted `user`: this reads the files that it names and will run its plugin."""
     certificate = user.client_certificate_data or _read(user.client_certificate)
     if certificate:
@@ -229,7 +229,7 @@ def credentials_of(user: UserSection, endpoint: Endpoint) -> Credentials:
         )
 
     refreshable = user.token_file or (not user.token and (user.exec or user.auth_provider))
-    return Credentials(fetch if refreshable else static)
+    return CredentialProvider(fetch if refreshable else static)
 
 
 def _in_cluster() -> Context:
@@ -241,7 +241,7 @@ def _in_cluster() -> Context:
     )
     namespace = _read(str(SERVICE_ACCOUNT / "namespace")).decode().strip()
     user = UserSection(token_file=str(SERVICE_ACCOUNT / "token"))
-    return Selection("", namespace, cluster, user).open()
+    return ContextConfig("", namespace, cluster, user).open()
 
 
 def _read(path: str) -> bytes:

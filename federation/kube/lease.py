@@ -39,7 +39,7 @@ class Fenced(KubeError):
 
 
 @dataclass(frozen=True)
-class Timing:
+class LeaseTiming:
     duration: float
     renew_deadline: float
     retry_period: float
@@ -74,7 +74,7 @@ class ResourceLock(Protocol):
     def write(self, claim: Claim) -> Json: ...
 
 
-class InSpec:
+class LeaseLock:
     type_ = LEASES
 
     def read(self, lock: Lock) -> Claim:
@@ -86,7 +86,7 @@ class InSpec:
 
 
 @dataclass(frozen=True)
-class InAnnotation:
+class AnnotationLock:
     """The lock of older Go controllers, on a ConfigMap or an Endpoints."""
 
     type_: ResourceType
@@ -109,9 +109,9 @@ class Lease:
     The watch only wakes us up. Every decision is based on a live read or a conditional write.
     """
 
-    lock_kind: ResourceLock = InSpec()
+    lock_kind: ResourceLock = LeaseLock()
 
-    def __init__(self, client: Client, key: Key, identity: str, timing: Timing) -> None:
+    def __init__(self, client: Client, key: Key, identity: str, timing: LeaseTiming) -> None:
         self.key = key
         self.identity = identity
         self.timing = timing
@@ -138,7 +138,7 @@ class Lease:
             if not holder or self._is_peer(holder):
                 self._changed.set()
 
-        query = Query(self.lock_kind.type_, self.key[0], named(self.key[1]))
+        query = Query(self.lock_kind.type_, self.key[0], name_selector(self.key[1]))
         await Informer(msgspec.json.Decoder(Lock).decode, changed).run(self._client, query)
 
     async def attempt(self) -> bool:
@@ -267,7 +267,7 @@ class _Conflict(Exception):
     """The lock changed between our read and our write."""
 
 
-def named(name: str) -> dict[str, str]:
+def name_selector(name: str) -> dict[str, str]:
     """Selects one object. RBAC can limit such a list or watch by `resourceNames`."""
     return {"fieldSelector": f"metadata.name={name}"}
 

@@ -49,7 +49,7 @@ class QueueMetrics:
         self.waited, self.worked = Durations(), Durations()
         _queues[name] = self
 
-    def withdraw(self) -> None:
+    def unregister(self) -> None:
         _unregister(_queues, self)
 
     def running(self) -> list[float]:
@@ -72,7 +72,7 @@ class RequestMetrics:
         self.durations: dict[str, Durations] = {}
         _clients[host] = self
 
-    def withdraw(self) -> None:
+    def unregister(self) -> None:
         _unregister(_clients, self)
 
     def __call__(self, method: str, code: int, seconds: float) -> None:

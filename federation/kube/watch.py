@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw
 
 from federation.kube.client import METADATA, METADATA_LIST, Client
-from federation.kube.errors import ApiError, Garbled, KubeError
+from federation.kube.errors import ApiError, InvalidResponse, KubeError
 from federation.kube.tasks import backoff
 from federation.kube.transport import JSON
 from federation.objects import ResourceType, Wire
@@ -76,13 +76,13 @@ async def changes(
             try:
                 events = [_events.decode(line) for line in lines]
             except msgspec.DecodeError:
-                raise Garbled(client.endpoint.server) from None
+                raise InvalidResponse(client.endpoint.server) from None
             if events[-1].type == "ERROR":
                 raise ApiError(bytes(events[-1].object))
             yield events
 
 
-async def follow(client: Client, query: Query, sink: Sink) -> None:
+async def list_and_watch(client: Client, query: Query, sink: Sink) -> None:
     """Sends lists and events to the sink. Raises ApiError once the type is not served.
 
     Only a watch that ended cleanly is resumed. After a failure we list again, because the server
@@ -102,7 +102,7 @@ async def follow(client: Client, query: Query, sink: Sink) -> None:
                         since = sink.apply(event)
         except msgspec.DecodeError:
             since = None
-            sink.fail(Garbled(client.endpoint.server))
+            sink.fail(InvalidResponse(client.endpoint.server))
         except KubeError as error:
             since = None
             code = error.code if isinstance(error, ApiError) else 0

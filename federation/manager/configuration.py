@@ -11,7 +11,7 @@ from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.kube.informer import Informer
-from federation.kube.lease import Timing, named
+from federation.kube.lease import LeaseTiming, name_selector
 from federation.kube.watch import Query
 from federation.objects import Json
 
@@ -57,16 +57,18 @@ async def next_config(client: Client, namespace: str, current: ConfigSpec) -> Co
 
     informer = Informer(msgspec.json.Decoder(Config).decode, on_change)
     async with asyncio.TaskGroup() as tasks:
-        query = Query(CONFIGS, namespace, named(CONFIG_NAME))
+        query = Query(CONFIGS, namespace, name_selector(CONFIG_NAME))
         watching = tasks.create_task(informer.run(client, query))
         await changed
         watching.cancel()
     return changed.result()
 
 
-def lease_timing(config: ConfigSpec) -> Timing:
+def lease_timing(config: ConfigSpec) -> LeaseTiming:
     elect = config.leader_elect
-    return Timing(*map(seconds, (elect.lease_duration, elect.renew_deadline, elect.retry_period)))
+    return LeaseTiming(
+        *map(seconds, (elect.lease_duration, elect.renew_deadline, elect.retry_period))
+    )
 
 
 async def _create(client: Client, namespace: str, spec: Json) -> bytes:

@@ -13,7 +13,7 @@ from federation.api.config import ConfigSpec
 from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME, LEADER_LEASE
 from federation.api.shards import ALL_SHARDS, ShardSet
 from federation.kube.client import Client
-from federation.kube.lease import InAnnotation, Lease, Lock
+from federation.kube.lease import AnnotationLock, Lease, Lock
 from federation.kube.tasks import first_of
 from federation.manager.configuration import lease_timing
 from federation.manager.shards import PeerLeases, ShardElector
@@ -39,7 +39,7 @@ class KubeFedLock(Lease):
     def __init__(self, client: Client, namespace: str, identity: str, config: ConfigSpec) -> None:
         super().__init__(client, (namespace, KUBEFED_LOCK_NAME), identity, lease_timing(config))
         on_endpoints = config.leader_elect.resource_lock == "endpoints"
-        self.lock_kind = InAnnotation(_ENDPOINTS if on_endpoints else CONFIG_MAPS)
+        self.lock_kind = AnnotationLock(_ENDPOINTS if on_endpoints else CONFIG_MAPS)
 
     def _is_peer(self, holder: str) -> bool:
         return bool(holder) and not holder.startswith(HOLDER_PREFIX)

@@ -37,7 +37,7 @@ _LEADING = Gauge("leader_election_master_status", "1 on the replica that may wri
 
 
 @dataclass(frozen=True)
-class Options:
+class ReplicaOptions:
     system_namespace: str
     metrics_addr: str
     healthz_addr: str
@@ -53,7 +53,7 @@ class _OutdatedCRDs(KubeError):
 
 
 class Replica:
-    def __init__(self, access: Access, options: Options) -> None:
+    def __init__(self, access: Access, options: ReplicaOptions) -> None:
         self._access = access
         self._options = options
         self._identity = new_identity()

@@ -21,7 +21,7 @@ from federation.api.shards import ALL_SHARDS, ShardSet, shards_for
 from federation.kube.client import Client
 from federation.kube.errors import KubeError
 from federation.kube.informer import Informer
-from federation.kube.lease import LEASES, Claim, InSpec, Lease, Lock, Timing
+from federation.kube.lease import LEASES, Claim, Lease, LeaseLock, LeaseTiming, Lock
 from federation.kube.tasks import first_of, wait_for
 from federation.kube.watch import Query
 from federation.objects import Json
@@ -31,7 +31,7 @@ log = structlog.get_logger()
 _RETRY_SECONDS = 0.5
 
 
-class _ShardLock(InSpec):
+class _ShardLock(LeaseLock):
     claimed = ShardSet()
 
     def write(self, claim: Claim) -> Json:
@@ -57,7 +57,7 @@ class _Peer:
 class PeerLeases:
     """The other replicas' claims. Each expires one lease duration after we first saw it."""
 
-    def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
+    def __init__(self, client: Client, namespace: str, identity: str, timing: LeaseTiming) -> None:
         self._client = client
         self._namespace = namespace
         self._identity = identity
@@ -146,7 +146,7 @@ def _holder_and_shards(lock: Lock | None) -> tuple[str, str] | None:
 
 
 class ShardElector:
-    def __init__(self, client: Client, namespace: str, identity: str, timing: Timing) -> None:
+    def __init__(self, client: Client, namespace: str, identity: str, timing: LeaseTiming) -> None:
         name = f"{LEADER_LEASE}-{identity.rpartition('_')[2]}"
         self.lease = Lease(client, (namespace, name), identity, timing)
         self.waiting = False

@@ -11,7 +11,7 @@ from federation.kube.client import Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import Supervisor
-from federation.kube.watch import Query, follow
+from federation.kube.watch import Query, list_and_watch
 from federation.member.host import Watch, WorkerOptions
 from federation.objects import ResourceType
 from federation.plan.copy.observed import Copy, observe, read_live
@@ -124,5 +124,5 @@ class MemberCache:
         selectors = {"labelSelector": options.settings.shards.selector}
         with contextlib.suppress(ApiError):
             query = Query(type_, self._namespace, selectors, not with_status)
-            await follow(self.client, query, informer)
+            await list_and_watch(self.client, query, informer)
         del self.informers[name]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from federation.api.federated import State
-from federation.plan.copy.fieldsets import spell
-from federation.plan.copy.managed_fields import added, contested
+from federation.plan.copy.fieldsets import format_path
+from federation.plan.copy.managed_fields import conflicting_fields, user_tool_fields
 from federation.plan.copy.observed import LiveObject
 from federation.plan.intents import Write
 from federation.plan.outcome import DONE, Outcome
@@ -50,8 +50,10 @@ class ConflictBackoff:
             self.cause = "the copy keeps being deleted or unlabelled; stop whatever does"
         else:
             managers = live.metadata.managed_fields
-            taken = contested(managers, intent.document()) or added(managers)
-            self.fields = sorted((spell(p), by) for p, by in taken.items())[:_MOST_FIELDS_NAMED]
+            taken = conflicting_fields(managers, intent.document()) or user_tool_fields(managers)
+            self.fields = sorted((format_path(p), by) for p, by in taken.items())[
+                :_MOST_FIELDS_NAMED
+            ]
             changes = "; ".join(f"{by} keeps changing {name}" for name, by in self.fields)
             cause = changes or "a field of the copy keeps being removed"
             self.cause = f"{cause}; stop that, or make the template agree"

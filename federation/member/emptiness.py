@@ -9,7 +9,7 @@ from federation.kube.discovery import ServedType
 from federation.kube.errors import ApiError
 from federation.member.context import CopyContext
 from federation.objects import ResourceType
-from federation.plan.copy.contents import Content, judge
+from federation.plan.copy.contents import Content, remaining_in
 from federation.plan.copy.observed import Copy, LiveObject, is_ours, may_delete, observe
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId, is_namespace
@@ -44,7 +44,7 @@ async def check_empty(ctx: CopyContext) -> Empty | Occupied | Outcome:
         ctx.state.removal.waited(ctx.now(), restart=True)
         return _emptying(ctx, type_name)
     try:
-        verdict = judge(await _list_contents(ctx, namespace))
+        verdict = remaining_in(await _list_contents(ctx, namespace))
     except ApiError as error:
         return Occupied(f"its contents could not be listed: {error.reason or error.code}")
     except LookupError as error:
@@ -70,7 +70,7 @@ def _cached_type_that_is_going(ctx: CopyContext, namespace: str) -> str | None:
     """While our own caches show copies that have yet to go, nothing needs to be listed."""
     for name, informer in ctx.cache.informers.items():
         if namespace or name == ctx.id.key[1]:
-            copies = informer.within(namespace).values() if namespace else informer
+            copies = informer.in_namespace(namespace).values() if namespace else informer
             if any(_is_going(ctx, name, copy) for copy in copies):
                 return name
     return None

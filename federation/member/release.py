@@ -65,7 +65,7 @@ async def claim(ctx: CopyContext, copy: Copy, stamp: markers.Stamp) -> Copy:
     metrics.ADOPTIONS.labels(ctx.store.name).inc()
     ctx.record_event("AdoptInCluster", "adopted KubeFed's copy")
     if ctx.informer:
-        ctx.informer.offer(claimed)
+        ctx.informer.record_write(claimed)
     return claimed
 
 

@@ -11,7 +11,7 @@ from federation.member import metrics, unknown_fields
 from federation.member.context import CopyContext
 from federation.member.failures import failing_as
 from federation.objects import CRDS, Json
-from federation.plan.copy.managed_fields import PATCHER
+from federation.plan.copy.managed_fields import PATCH_MANAGER
 from federation.plan.copy.observed import Copy, observe, read_live
 from federation.plan.copy.owned import OwnedFields
 from federation.plan.copy.value_patch import value_patch
@@ -20,7 +20,7 @@ from federation.plan.outcome import DONE, Outcome
 
 # For an apply, Strict only looks for repeated keys, and costs the server a second parse.
 _APPLY_PARAMS = {"fieldValidation": "Ignore"}
-_PATCH_PARAMS = {"fieldValidation": "Strict", "fieldManager": PATCHER}
+_PATCH_PARAMS = {"fieldValidation": "Strict", "fieldManager": PATCH_MANAGER}
 
 
 async def patch(ctx: CopyContext, intent: Write, copy: Copy) -> Outcome | None:
@@ -101,7 +101,7 @@ async def _written(
 def accept(ctx: CopyContext, intent: Write, copy: Copy) -> Outcome:
     """Records that the copy is right."""
     if ctx.informer:
-        ctx.informer.offer(copy)
+        ctx.informer.record_write(copy)
     ctx.state.accept(intent, copy, None if ctx.superseded else ctx.labels)
     now = ctx.now()
     backoff = ctx.state.backoff(intent, now)

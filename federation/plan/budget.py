@@ -102,7 +102,7 @@ def submit(
     return BudgetStatus(status.round + 1, [], sorted(granted), spent)
 
 
-def foresee(
+def predict_holds(
     status: BudgetStatus,
     waiting: Collection[Removal],
     held: Collection[Removal],

@@ -62,7 +62,7 @@ def decide(resource: Federated, inputs: PlanInput) -> Decision:
     return decision
 
 
-def candidates(resource: Federated, inputs: PlanInput, by_selector: bool) -> set[str]:
+def schedulable_members(resource: Federated, inputs: PlanInput, by_selector: bool) -> set[str]:
     """The members that replicas may be scheduled to. Empty if placement cannot be computed."""
     try:
         allowed = _allowed_by_namespace(resource, inputs)[0] - _closed_members(resource, inputs)

@@ -77,7 +77,7 @@ def describe(hold: RemovalHold, namespace: str, member: str) -> str:
     risk = "it may hold data" if hold.data else "the deletion budget holds it"
     verb = "recreate" if hold.recreate else "delete"
     return (
-        f"{reason_for(hold)}, and {risk}; to keep the copy, {way_back(hold.cause, where)}; "
+        f"{reason_for(hold)}, and {risk}; to keep the copy, {how_to_keep(hold.cause, where)}; "
         f"to {verb} it, run `federation approve {where}`"
     )
 
@@ -86,7 +86,7 @@ def reason_for(hold: RemovalHold) -> str:
     return "an immutable field would change" if hold.recreate else _CAUSES[hold.cause]
 
 
-def way_back(cause: Cause, where: str) -> str:
+def how_to_keep(cause: Cause, where: str) -> str:
     """`where` is a command's arguments."""
     if cause.ordered:
         return f"run `federation keep {where}` and then apply the manifests again"

@@ -16,8 +16,8 @@ from federation.api.federated import Health, Spec
 from federation.api.rollout import Phase, Revision, Rollout, RolloutStatus, Skipped
 from federation.plan.errors import PlanError
 from federation.plan.placement.selection import Clusters
-from federation.plan.truncate import some_of
-from federation.plan.waves import skippable, skips, stages_of, wave_to_skip
+from federation.plan.truncate import join_truncated
+from federation.plan.waves import assign_waves, skip_messages, skippable, wave_to_skip
 
 _MAX_HISTORY = 50
 _MAX_SECONDS = 366 * 24 * 3600
@@ -123,7 +123,7 @@ def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now
     if not state.waves:
         if not inputs.health:
             return
-        state.waves = stages_of(
+        state.waves = assign_waves(
             rollout, {name: inputs.clusters[name].labels for name in inputs.health}
         )
         state.wave = min(state.wave, len(state.waves) - 1)
@@ -138,7 +138,7 @@ def _set_waves(state: RolloutStatus, rollout: Rollout, inputs: RolloutInput, now
         for wave in state.waves[:-1]:
             wave.skipped = "" if wave.members else Skipped.EMPTY
 
-    configured = stages_of(rollout, {})
+    configured = assign_waves(rollout, {})
     if [wave.name for wave in configured] == [wave.name for wave in state.waves]:
         for wave, new in zip(state.waves, configured, strict=True):
             wave.soak, wave.deadline, wave.max_in_flight = new.soak, new.deadline, new.max_in_flight
@@ -178,7 +178,7 @@ def _step(
     updated = _updated(state)
     health = {name: inputs.health[name] for name in reached if name in updated}
     if broken := sorted(name for name in health if health[name] is Health.FAILED):
-        _fail(state, rollout, f"failed in {some_of(broken)}")
+        _fail(state, rollout, f"failed in {join_truncated(broken)}")
         return None
     unready = [n for n in health if health[n] is Health.PROGRESSING and n not in absent]
     if unready or (absent and not is_last):
@@ -200,7 +200,7 @@ def _step(
     if blockers:
         # There is no evidence that the revision is bad either, so the deadline does not run.
         state.progressed_at = state.soaking_since = ""
-        members = some_of([f"{name} ({why})" for name, why in sorted(blockers.items())])
+        members = join_truncated([f"{name} ({why})" for name, why in sorted(blockers.items())])
         advice = "to go on without evidence, run `federation rollout promote`"
         _set_message(state, f"{wave.name}: waiting for {members}; {advice}")
         return None
@@ -244,9 +244,9 @@ def _wait_for_readiness(
     state.progressed_at, state.soaking_since = state.progressed_at or _timestamp(now), ""
     limit = datetime.fromisoformat(state.progressed_at) + _duration(wave.deadline)
     if now >= limit:
-        _fail(state, rollout, f"not ready within the deadline in {some_of(unready)}")
+        _fail(state, rollout, f"not ready within the deadline in {join_truncated(unready)}")
         return None
-    _set_message(state, f"{wave.name}: waiting for {some_of(unready)}")
+    _set_message(state, f"{wave.name}: waiting for {join_truncated(unready)}")
     return limit
 
 
@@ -275,7 +275,7 @@ def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
 
 
 def _set_message(state: RolloutStatus, message: str) -> None:
-    state.message = "; ".join(filter(None, [message, some_of(skips(state))]))
+    state.message = "; ".join(filter(None, [message, join_truncated(skip_messages(state))]))
 
 
 def _trim_history(state: RolloutStatus, limit: int) -> None:

@@ -20,7 +20,7 @@ from federation.api.typeconfig import TypeConfig
 from federation.objects import Json, ResourceType
 from federation.plan.decision import Decision, Problem
 from federation.plan.reports import Report, health_of, state_of
-from federation.plan.truncate import LONGEST_MESSAGE, cut, some_of, stored_size
+from federation.plan.truncate import LONGEST_MESSAGE, join_truncated, stored_size, truncate
 
 PROPAGATION = "Propagation"
 READY = "Ready"
@@ -115,7 +115,7 @@ def summarize(
 def _condition(type_: str, problem: Problem | None) -> Condition:
     if problem is None:
         return Condition(type_, "True")
-    return Condition(type_, "False", problem.reason, cut(problem.message))
+    return Condition(type_, "False", problem.reason, truncate(problem.message))
 
 
 def _pending_step(previous: Status, status: Status) -> Problem | None:
@@ -152,13 +152,17 @@ def _readiness(
     elif problem:
         reason, message, stalled = problem.reason, problem.message, False
     elif failed:
-        reason, message = Health.FAILED, f"failed in {some_of(failed)}"
+        reason, message = Health.FAILED, f"failed in {join_truncated(failed)}"
     elif unready:
-        reason, message, stalled = Health.PROGRESSING, f"not ready in {some_of(unready)}", False
+        reason, message, stalled = (
+            Health.PROGRESSING,
+            f"not ready in {join_truncated(unready)}",
+            False,
+        )
     else:
         return [Condition(READY, "True", READY)]
     types = [(READY, "False"), ("Stalled" if stalled else "Reconciling", "True")]
-    return [Condition(type_, value, str(reason), cut(message)) for type_, value in types]
+    return [Condition(type_, value, str(reason), truncate(message)) for type_, value in types]
 
 
 def _set_timestamps(status: Status, previous: Status, now: str) -> None:
@@ -181,14 +185,14 @@ def without_values(code: int, reason: str, message: str, fields: list[str]) -> s
 
 def _check_clusters(entries: list[MemberStatus]) -> Problem | None:
     failing = [f"{entry.name}: {entry.status}" for entry in entries if entry.status]
-    return Problem(Reason.CHECK_CLUSTERS, some_of(failing)) if failing else None
+    return Problem(Reason.CHECK_CLUSTERS, join_truncated(failing)) if failing else None
 
 
 def _within_limits(entries: list[MemberStatus]) -> list[MemberStatus]:
     share = _ALL_MESSAGES // max(sum(bool(entry.message) for entry in entries), 1)
     remaining = _ALL_REMOTE_STATUS
     for entry in entries:
-        entry.message = cut(entry.message, min(share, LONGEST_MESSAGE))
+        entry.message = truncate(entry.message, min(share, LONGEST_MESSAGE))
         if entry.remote_status:
             remaining -= stored_size(entry.remote_status)
             if remaining < 0:

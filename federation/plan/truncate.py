@@ -8,7 +8,7 @@ _MAX_NAMES = 5
 LONGEST_MESSAGE = 1024
 
 
-def some_of(names: list[str]) -> str:
+def join_truncated(names: list[str]) -> str:
     more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
     return ", ".join(names[:_MAX_NAMES]) + more
 
@@ -19,7 +19,7 @@ def stored_size(value: object) -> int:
     return len(encoded) + 5 * sum(map(encoded.count, b"<>&"))
 
 
-def cut(message: str, limit: int = LONGEST_MESSAGE) -> str:
+def truncate(message: str, limit: int = LONGEST_MESSAGE) -> str:
     """Truncates the message so that its `stored_size` is within the limit."""
     if stored_size(message) <= limit:
         return message

@@ -14,10 +14,10 @@ Labels = Mapping[str, Mapping[str, str]]
 
 def validate(rollout: Rollout) -> None:
     """Raises UserError."""
-    stages_of(rollout, {})
+    assign_waves(rollout, {})
 
 
-def stages_of(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
+def assign_waves(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
     """Assigns these members to the rollout's waves, and adds a last wave for the rest."""
     waves, remaining = [], sorted(labels)
     for number, wave in enumerate([*rollout.waves, Wave(Selector(), "the rest")], start=1):
@@ -36,10 +36,10 @@ def stages_of(rollout: Rollout, labels: Labels) -> list[WaveStatus]:
 
 def empty_waves(rollout: Rollout, labels: Labels) -> list[str]:
     """The waves that a rollout in these selected members would skip. Raises UserError."""
-    return [wave.name for wave in stages_of(rollout, labels)[:-1] if not wave.members]
+    return [wave.name for wave in assign_waves(rollout, labels)[:-1] if not wave.members]
 
 
-def promotion(state: RolloutStatus, index: int) -> str:
+def promote_annotation(state: RolloutStatus, index: int) -> str:
     """The annotation value that skips a wave. It has the start time, as revision numbers recur."""
     return f"{state.target}/{index + 1}/{state.started_at}"
 
@@ -51,17 +51,19 @@ def skippable(state: RolloutStatus) -> dict[int, WaveStatus]:
     return {i: wave for i, wave in enumerate(state.waves[: state.wave + 1]) if not wave.skipped}
 
 
-def holding_up(state: RolloutStatus, unready: Set[str]) -> int:
+def blocking_wave(state: RolloutStatus, unready: Set[str]) -> int:
     """The index of the first skippable wave with an unready member, or else of the last one."""
     waves = skippable(state)
     return next((i for i, wave in waves.items() if unready & wave.members.keys()), max(waves))
 
 
 def wave_to_skip(state: RolloutStatus, promote: str) -> WaveStatus | None:
-    return next((w for i, w in skippable(state).items() if promote == promotion(state, i)), None)
+    return next(
+        (w for i, w in skippable(state).items() if promote == promote_annotation(state, i)), None
+    )
 
 
-def skips(state: RolloutStatus) -> list[str]:
+def skip_messages(state: RolloutStatus) -> list[str]:
     """One message for each skipped wave, with the reason."""
     reasons: dict[str, str] = {Skipped.EMPTY: "no member", Skipped.PROMOTED: "promoted"}
     return [f"skipped {w.name} ({reasons[w.skipped]})" for w in state.waves if w.skipped in reasons]

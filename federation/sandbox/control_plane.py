@@ -12,7 +12,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from federation.sandbox import etcd
-from federation.sandbox.credentials import CONTROLLER_MANAGER, Credentials
+from federation.sandbox.credentials import CONTROLLER_MANAGER, ControlPlaneKeys
 from federation.sandbox.processes import LOOPBACK, Process, reserve_port
 from federation.sandbox.programs import program
 
@@ -61,7 +61,7 @@ class ControlPlane:
         self.server = f"https://{LOOPBACK}:{self.port}"
         self._folder = state / spec.name
         self._folder.mkdir()
-        self.credentials = Credentials(self._folder)
+        self.credentials = ControlPlaneKeys(self._folder)
         self.audit_log = self._folder / "audit.log" if spec.audit else None
         self.apiserver = Process(state, f"{spec.name}-apiserver")
         self.controller_manager = Process(state, f"{spec.name}-controller-manager")

@@ -12,7 +12,7 @@ ADMIN = "kubernetes-admin"
 CONTROLLER_MANAGER = "system:kube-controller-manager"
 
 
-class Credentials:
+class ControlPlaneKeys:
     """Each `.pem` file but the CA's holds a private key; a certificate follows its key."""
 
     def __init__(self, folder: Path) -> None:

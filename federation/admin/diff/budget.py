@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from federation.admin.host import Host, HostCache
 from federation.api.cluster import BudgetStatus, Cluster
-from federation.plan.budget import Removal, foresee
+from federation.plan.budget import Removal, predict_holds
 from federation.plan.copy.contents import is_container
 from federation.plan.holds import held_as
 
@@ -30,5 +30,5 @@ def would_be_held(cache: HostCache, member: Cluster, removals: Sequence[Removal]
     fresh = [removal for removal in removals if removal.uid not in held]
     status = member.status.deletion_budget or BudgetStatus()
     limits = cache.settings.config.deletion_budget
-    refused = foresee(status, fresh, held.values(), copies, limits, datetime.now(UTC))
+    refused = predict_holds(status, fresh, held.values(), copies, limits, datetime.now(UTC))
     return refused | set(removals).difference(fresh)

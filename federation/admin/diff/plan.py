@@ -11,14 +11,14 @@ from federation.api.rollout import Phase
 from federation.api.typeconfig import TypeConfig
 from federation.errors import UserError
 from federation.objects import ResourceType
-from federation.plan.decide import candidates, decide
+from federation.plan.decide import decide, schedulable_members
 from federation.plan.decision import Decision, PlanInput
 from federation.plan.inputs import NO_SCHEMA, HostSnapshot
 from federation.plan.intents import Hold
-from federation.plan.placement.replicas import Running, distribute
+from federation.plan.placement.replicas import MemberReplicas, distribute
 from federation.plan.render.merge import Schema
 from federation.plan.rollout import content_of
-from federation.plan.waves import empty_waves, stages_of, validate
+from federation.plan.waves import assign_waves, empty_waves, validate
 
 Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
 """By member and type."""
@@ -91,7 +91,7 @@ class DiffPlan:
             if state.phase == Phase.COMPLETE:
                 return {}
         labels = {name: self.after.clusters[name].labels for name in decision.selected}
-        stages = stages_of(spec.rollout, labels)
+        stages = assign_waves(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
 
     def empty_waves(self, item: DiffItem, members: Iterable[str]) -> list[str]:
@@ -104,7 +104,9 @@ class DiffPlan:
     def _decide(self, item: DiffItem, inputs: PlanInput) -> Decision:
         resource = _rolled_out(item.resource)
         if preference := self.after.preference(item.config, item.resource):
-            names = candidates(resource, inputs, preference.intersect_with_cluster_selector)
+            names = schedulable_members(
+                resource, inputs, preference.intersect_with_cluster_selector
+            )
             status = resource.read_status()
             counts = status.schedule.replicas if status.schedule else {}
             if names and (
@@ -112,7 +114,7 @@ class DiffPlan:
                 or names != counts.keys()
             ):
                 # Assume that the replicas scheduled so far are running.
-                running = {name: Running(counts.get(name, 0)) for name in names}
+                running = {name: MemberReplicas(counts.get(name, 0)) for name in names}
                 status.schedule = Schedule(distribute(preference, resource.key, running), "")
                 resource = structs.replace(resource, status=Raw(msgspec.json.encode(status)))
         return decide(resource, inputs)

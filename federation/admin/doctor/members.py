@@ -18,7 +18,6 @@ from federation.clusters.tokens import claims_of
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.objects import ResourceType, Wire
-from federation.plan.truncate import some_of
 
 _REVIEWS = ResourceType(
     "authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", False
@@ -112,4 +111,4 @@ async def _missing_rights(client: Client, targets: list[ResourceType], namespace
     types: dict[str, list[str]] = {}
     for target, verbs in zip(usable, await in_parallel(denied, usable), strict=True):
         types.setdefault(verbs, []).append(target.name)
-    return [f"{verbs} {some_of(names)}" for verbs, names in types.items() if verbs]
+    return [f"{verbs} {join_truncated(names)}" for verbs, names in types.items() if verbs]

@@ -80,7 +80,7 @@ class HostCache(ResourceCache):
         """In order of name. None if the user may not read them."""
         if not self._clusters.listed.is_set():
             return None
-        return dict(sorted(self._clusters.within(self.host.system_namespace).items()))
+        return dict(sorted(self._clusters.in_namespace(self.host.system_namespace).items()))
 
     def member(self, name: str) -> Cluster:
         members = self.members
@@ -98,7 +98,7 @@ class HostCache(ResourceCache):
             if error.code == 409:
                 return False
             raise
-        self._clusters.offer(client.decode(answer, Cluster))
+        self._clusters.record_write(client.decode(answer, Cluster))
         return True
 
     @property

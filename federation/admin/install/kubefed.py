@@ -10,7 +10,7 @@ from federation.admin.host.changes import Blocker
 from federation.api.markers import HOLDER_PREFIX, KUBEFED_LOCK_NAME
 from federation.errors import UserError
 from federation.kube.client import Client
-from federation.kube.lease import Claim, InAnnotation, Lock
+from federation.kube.lease import AnnotationLock, Claim, Lock
 from federation.objects import CONFIG_MAPS, Object, Wire
 from federation.plan.wrap.registry import built_in_type
 
@@ -73,7 +73,7 @@ async def _lock(client: Client, namespace: str) -> list[Blocker]:
     """Judges expiry by the local clock. The controller, which is the real guard, does not."""
     for type_ in _LOCK_KINDS:
         lock = await client.read(type_, (namespace, KUBEFED_LOCK_NAME), Lock)
-        claim = InAnnotation(type_).read(lock) if lock else Claim()
+        claim = AnnotationLock(type_).read(lock) if lock else Claim()
         holder, left = claim.holder_identity, seconds_left(claim)
         if holder and not holder.startswith(HOLDER_PREFIX) and left > 0:
             problem = f"KubeFed ({holder}) holds the leader lock {namespace}/{KUBEFED_LOCK_NAME}."

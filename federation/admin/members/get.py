@@ -16,7 +16,7 @@ from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
 from federation.kube.nesting import DEEPEST_ANSWER
 from federation.kube.transport import JSON, Params
-from federation.kube.watch import Event, Query, follow
+from federation.kube.watch import Event, Query, list_and_watch
 from federation.objects import Json, Key, Metadata, Object, ResourceType, Wire, depth_of
 
 _TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
@@ -188,7 +188,7 @@ class _MemberWatcher:
         while True:
             try:
                 if self.query:
-                    await follow(self._member.client, self.query, self)
+                    await list_and_watch(self._member.client, self.query, self)
                 await asyncio.sleep(_RETRY_SECONDS)
                 await self.load()
             except UserError as error:

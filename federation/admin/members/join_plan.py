@@ -20,7 +20,7 @@ from federation.admin.members.rbac import MemberAccount, ObjectRef
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import Config
 from federation.api.durations import seconds
-from federation.api.markers import ONLY_NAMESPACE, TOKEN_TTL
+from federation.api.markers import JOINED_WITH, ONLY_NAMESPACE, TOKEN_TTL
 from federation.clusters.credentials import PROXY_URL, SERVER_NAME, TOKEN
 from federation.errors import UserError
 from federation.kube import kubeconfig

@@ -16,7 +16,7 @@ from federation.api.federated import Cause, MemberStatus, RemovalHold, State
 from federation.errors import UserError
 from federation.kube.errors import ApiError
 from federation.objects import Json
-from federation.plan.holds import way_back
+from federation.plan.holds import how_to_keep
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def held_in(owner: TypedResource, member: str | None) -> list[HeldCopy]:
 
 def remedy_for(held: Sequence[HeldCopy], where: str) -> str:
     """`where` is the arguments that make a command act on these holds."""
-    ways = sorted({way_back(each.hold.cause, where) for each in held}) or ["undo the change"]
+    ways = sorted({how_to_keep(each.hold.cause, where) for each in held}) or ["undo the change"]
     return f"to keep them, {', or '.join(ways)}; to review them, run `federation approve {where}`"
 
 

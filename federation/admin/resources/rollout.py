@@ -12,8 +12,14 @@ from federation.errors import UserError
 from federation.objects import SECRETS, Json
 from federation.plan.rollout import target_of, undo_target
 from federation.plan.status import PROPAGATION
-from federation.plan.truncate import some_of
-from federation.plan.waves import holding_up, promotion, skippable, skips, wave_to_skip
+from federation.plan.truncate import join_truncated
+from federation.plan.waves import (
+    blocking_wave,
+    promote_annotation,
+    skip_messages,
+    skippable,
+    wave_to_skip,
+)
 
 
 async def cache_for(host: Host, kind: str, name: str, namespace: str | None) -> ResourceCache:
@@ -39,7 +45,7 @@ def progress(resource: Federated) -> tuple[str, bool]:
     if propagation.status != "True":
         return f"Rolling out revision {state.target}: {propagation.message}", False
     done = f"Revision {state.target} successfully rolled out"
-    return "; ".join([done, *skips(state)]), True
+    return "; ".join([done, *skip_messages(state)]), True
 
 
 def history(resource: Federated) -> list[list[str]]:
@@ -51,7 +57,7 @@ def history(resource: Federated) -> list[list[str]]:
             str(entry.generation),
             entry.created_at,
             entry.result or (state.phase if entry.revision == state.target else "Superseded"),
-            some_of(
+            join_truncated(
                 [c.name for c in status.clusters if state.revision_in(c.name) == entry.revision]
             ),
         ]
@@ -95,11 +101,13 @@ async def promote(
         raise UserError(f"no wave of revision {state.target} is under way; {advice}")
     unready = {c.name for c in typed.status.clusters if c.health and c.health != Health.READY}
     named = (index for index, wave in waves.items() if wave.name == name)
-    if (index := next(named, None) if name else holding_up(state, unready)) is None:
-        names = some_of([wave.name for wave in waves.values()])
+    if (index := next(named, None) if name else blocking_wave(state, unready)) is None:
+        names = join_truncated([wave.name for wave in waves.values()])
         raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
     type_ = typed.config.federated
-    await host.annotate(type_, typed.resource, {markers.PROMOTE: promotion(state, index)}, dry_run)
+    await host.annotate(
+        type_, typed.resource, {markers.PROMOTE: promote_annotation(state, index)}, dry_run
+    )
     return state.target, waves[index]
 
 

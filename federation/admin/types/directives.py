@@ -24,7 +24,6 @@ from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
 from federation.objects import Json, ResourceType, Wire
-from federation.plan.truncate import some_of
 from federation.plan.wrap.manifest import Manifest
 
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
@@ -81,7 +80,9 @@ async def resolve(
     else:
         found = await _search(host, directives)
     if found.silent:
-        changes.warnings.append(f"these members were not searched: {some_of(sorted(found.silent))}")
+        changes.warnings.append(
+            f"these members were not searched: {join_truncated(sorted(found.silent))}"
+        )
     definitions = {}
     for directive in directives:
         served = type_lookup.find_type(directive.name, found.everywhere)
@@ -90,7 +91,9 @@ async def resolve(
         definitions[name] = TypeDefinition(config, served.short_names)
         if lacking := found.lacking(config.target):
             version = config.spec.target_type.version
-            changes.notes.append(f"{name} is not served at {version} in {some_of(sorted(lacking))}")
+            changes.notes.append(
+                f"{name} is not served at {version} in {join_truncated(sorted(lacking))}"
+            )
     return list(definitions.values())
 
 
@@ -146,7 +149,7 @@ def _configure(
     target, spec = served.type, directive.spec
     if missing := {*SYNC_VERBS} - {*served.verbs}:
         raise UserError(
-            f"{target.name} cannot be federated: its API has no {some_of(sorted(missing))}"
+            f"{target.name} cannot be federated: its API has no {join_truncated(sorted(missing))}"
         )
     if CATEGORY in served.categories and target.kind.startswith("Federated"):
         inner = target.kind.removeprefix("Federated")

@@ -54,13 +54,13 @@ DEFAULTED: set[type] = {
     config.DeletionBudget,
     config.HealthCheck,
     config.LeaderElect,
-    config.StatusController,
-    config.SyncController,
+    config.StatusControllerConfig,
+    config.SyncControllerConfig,
 }
 """The server fills in these structs' defaults, so that `kubectl get` shows what is in force."""
 
 FIELDS: dict[type, dict[str, Json]] = {
-    cluster.ClusterSpec: {
+    cluster.KubeFedClusterSpec: {
         "api_endpoint": _text(rf"(https?://)?([^/@\s]*@)?{_HOST}(:{_PORT})?(/\S*)?", 2048),
         "proxy_url": _text(r"((https?|socks5)://\S+)?", 2048),
         "disabled_tls_validations": {
@@ -96,8 +96,8 @@ FIELDS: dict[type, dict[str, Json]] = {
         "failure_threshold": _POSITIVE,
         "success_threshold": _POSITIVE,
     },
-    config.SyncController: {"max_concurrent_reconciles": _POSITIVE},
-    config.StatusController: {"max_concurrent_reconciles": _POSITIVE},
+    config.SyncControllerConfig: {"max_concurrent_reconciles": _POSITIVE},
+    config.StatusControllerConfig: {"max_concurrent_reconciles": _POSITIVE},
     config.FeatureGate: {"name": {"enum": [*config.GATES, *config.OBSOLETE_GATES]}},
     config.DeletionBudget: {
         "indirect_removals": _NOT_NEGATIVE,

@@ -131,13 +131,13 @@ async def promote(
     """
     from federation.admin.resources import rollout
     from federation.cli import output
-    from federation.plan.truncate import some_of
+    from federation.plan.truncate import join_truncated
 
     wanted = named.parse()
     async with host_flags.connect() as host:
         typed = await rollout.load(host, *wanted)
         number, skipped = await rollout.promote(host, typed, revision, wave, dry_run)
-        members = some_of(sorted(skipped.members)) or "no member"
+        members = join_truncated(sorted(skipped.members)) or "no member"
         text = f"{typed.name} revision {number} skips {skipped.name} ({members})"
         output.say(text, output.dry_run_suffix(dry_run))
 

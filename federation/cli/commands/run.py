@@ -109,7 +109,7 @@ def run(
     from federation.api.markers import SYSTEM_NAMESPACE
     from federation.kube.kubeconfig import load
     from federation.manager.logs import configure_logs
-    from federation.manager.replica import Options, Replica
+    from federation.manager.replica import Replica, ReplicaOptions
 
     async def serve() -> None:
         opened = load(kubeconfig, context)
@@ -118,7 +118,7 @@ def run(
             server = master if "://" in master else f"https://{master}"
             access = replace(access, endpoint=replace(access.endpoint, server=server))
         usual_namespace = SYSTEM_NAMESPACE if opened.name else opened.namespace
-        options = Options(
+        options = ReplicaOptions(
             system_namespace=system_namespace or usual_namespace,
             metrics_addr=metrics_addr,
             healthz_addr=healthz_addr,

@@ -13,7 +13,7 @@ from federation.api.rollout import Phase, RolloutStatus
 from federation.cli.output import GAP, Cell, styled
 from federation.cli.screen import Block, Table, without_empty
 from federation.cli.status.common import HEALTHY, TRANSIENT, alerts_for, state_of, styled_state
-from federation.plan.truncate import cut
+from federation.plan.truncate import truncate
 
 _MOST_COLUMNS = 8
 _MOST_MEMBERS = 15
@@ -50,7 +50,7 @@ def _members(members: dict[str, Cluster], layout: Layout) -> list[Block]:
         if notes or layout.wide or len(members) <= _MOST_MEMBERS:
             health = styled("Ready", "green") if status.ready else styled("NotReady", "red")
             labels = ",".join(f"{key}={value}" for key, value in cluster.metadata.labels.items())
-            labels = labels if layout.wide else cut(labels, _NOTE_BYTES // 2)
+            labels = labels if layout.wide else truncate(labels, _NOTE_BYTES // 2)
             version = status.kubernetes_version or "-"
             rows.append([name, health, version, labels or "-", styled(notes, "yellow")])
     headers = ["MEMBER", "HEALTH", "VERSION", "LABELS", "NOTES"]
@@ -133,11 +133,13 @@ def _notes(typed: TypedResource) -> Cell:
 
 def _rollout_note(rollout: RolloutStatus) -> str:
     if rollout.phase == Phase.PROGRESSING:
-        return cut(rollout.message, _NOTE_BYTES)
+        return truncate(rollout.message, _NOTE_BYTES)
     if rollout.phase == Phase.COMPLETE:
         undone = rollout.target != rollout.revision
         return (
-            f"undone, on revision {rollout.target}" if undone else cut(rollout.message, _NOTE_BYTES)
+            f"undone, on revision {rollout.target}"
+            if undone
+            else truncate(rollout.message, _NOTE_BYTES)
         )
     return f"revision {rollout.target} {rollout.phase}"
 

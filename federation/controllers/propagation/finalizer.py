@@ -20,7 +20,7 @@ from federation.kube.queue import WorkQueue
 from federation.kube.tasks import FreshRead
 from federation.member.failures import describe
 from federation.objects import CRDS, NAMESPACES, Object, ResourceType
-from federation.plan.copy.contents import went_with
+from federation.plan.copy.contents import was_deleted_with
 from federation.plan.copy.volumes import STATEFUL_SETS, VOLUME_TYPES
 from federation.plan.decision import DeletedWith, Problem
 from federation.plan.removal import orphans
@@ -134,7 +134,7 @@ class FinalizerController:
             containers[NAMESPACES, namespace] = DeletedWith.NAMESPACE
         for container, deleted_with in containers.items():
             found = await self._read(*container)
-            if found is None or went_with(state.metadata, found.metadata):
+            if found is None or was_deleted_with(state.metadata, found.metadata):
                 return deleted_with
         return DeletedWith.NOTHING
 

@@ -20,8 +20,7 @@ from federation.plan.intents import Write
 from federation.plan.placement.schedule import runs_anywhere
 from federation.plan.reports import Report, evidence_of
 from federation.plan.rollout import RolloutInput, advance, content_of
-from federation.plan.truncate import some_of
-from federation.plan.waves import skips
+from federation.plan.waves import skip_messages
 
 log = structlog.get_logger()
 _RECHECK_SECONDS = 5
@@ -77,9 +76,9 @@ class RolloutController:
         if new and (new.phase, new.target) != ((old.phase, old.target) if old else None):
             message = new.message if new.failed else f"revision {new.target} is {new.phase.lower()}"
             self._resources.record_event(state, f"Rollout{new.phase}", message, warning=new.failed)
-        known = skips(old) if old and new and old.target == new.target else []
-        if new and (skipped := [skip for skip in skips(new) if skip not in known]):
-            message = f"revision {new.target} {some_of(skipped)}"
+        known = skip_messages(old) if old and new and old.target == new.target else []
+        if new and (skipped := [skip for skip in skip_messages(new) if skip not in known]):
+            message = f"revision {new.target} {join_truncated(skipped)}"
             self._resources.record_event(state, "WaveSkipped", message, warning=True)
 
     async def _reconcile(self, state: ResourceState) -> None:

@@ -55,7 +55,7 @@ class RevisionStore:
         )
         answer = await self._host.apply(SECRETS, key, secret, FIELD_MANAGER, force=True)
         stored = read_revision(answer)
-        self.secrets.offer(stored)
+        self.secrets.record_write(stored)
         self._by_owner.setdefault(stored.owner_uid, {})[number] = stored
 
     def prune(self, owner: str) -> None:

@@ -24,7 +24,7 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Remaining:
     stays: Content | None = None
     leaving: Content | None = None
     """With neither, the container is empty."""
@@ -34,7 +34,7 @@ def is_container(target: ResourceType) -> bool:
     return target.name in CONTAINER_TYPES
 
 
-def went_with(deleted: Metadata, container: Metadata) -> bool:
+def was_deleted_with(deleted: Metadata, container: Metadata) -> bool:
     """Whether an object's deletion is that of its Namespace or CRD, rather than its own.
 
     Forcing a stuck container away leaves its contents in storage, marked as deleted, and they
@@ -45,7 +45,7 @@ def went_with(deleted: Metadata, container: Metadata) -> bool:
     return container.deletion_timestamp is not None or (born < since and died <= since)
 
 
-def judge(contents: Sequence[Content]) -> Verdict:
+def remaining_in(contents: Sequence[Content]) -> Remaining:
     contents = [
         content
         for content in contents
@@ -55,8 +55,8 @@ def judge(contents: Sequence[Content]) -> Verdict:
     # A dependant stays only if some owner does, and that owner is here too.
     for content in contents:
         if not content.going and not _follows_another(content):
-            return Verdict(stays=content)
-    return Verdict(leaving=max(contents, key=lambda content: content.going, default=None))
+            return Remaining(stays=content)
+    return Remaining(leaving=max(contents, key=lambda content: content.going, default=None))
 
 
 def _follows_another(content: Content) -> bool:

@@ -17,7 +17,7 @@ _SELF = "."
 _ABSENT = object()
 
 
-class Document:
+class IndexedObject:
     """Follows paths through a JSON value, indexing each list once. The value must not change."""
 
     def __init__(self, root: Any = None) -> None:
@@ -126,12 +126,12 @@ def tree_of(members: Iterable[Path]) -> Json:
 
 def names(document: Json, *wanted: Path) -> bool:
     """Whether the document has a value at each of these paths. In a loop, keep a Document."""
-    return all(map(Document(document).names, wanted))
+    return all(map(IndexedObject(document).names, wanted))
 
 
 def covers(tree: Json, wanted: Any, live: Any) -> bool:
     """Whether the set still covers all of `wanted`. It loses any field that others change."""
-    return _covers(tree, wanted, live, Document().child)
+    return _covers(tree, wanted, live, IndexedObject().child)
 
 
 def _covers(tree: Json, wanted: Any, live: Any, child: Callable[[Any, str], Any]) -> bool:
@@ -185,7 +185,7 @@ def parents(members: Iterable[Path]) -> set[Path]:
     return found
 
 
-def spell(path: Path) -> str:
+def format_path(path: Path) -> str:
     """Formats a path for messages, such as `.spec.containers[name=web].image`."""
     return "".join(map(_format_step, path))
 

@@ -6,15 +6,15 @@ from msgspec import Raw
 from federation.api.markers import FIELD_MANAGER, STAMP
 from federation.objects import Json, Wire
 from federation.plan.copy import fieldsets
-from federation.plan.copy.fieldsets import Document, Path
+from federation.plan.copy.fieldsets import IndexedObject, Path
 
-KEEPER = f"{FIELD_MANAGER}-kept"
+KEPT_MANAGER = f"{FIELD_MANAGER}-kept"
 """The manager for fields that must stay when their writer's entry goes, and that we never prune."""
-PATCHER = f"{FIELD_MANAGER}-patch"
+PATCH_MANAGER = f"{FIELD_MANAGER}-patch"
 """The manager of our JSON patches. Its fields are ours, but an apply cannot prune them."""
 _ANCIENT = "ancient-changes"
 """The server keeps ten Update entries and merges older ones, including our patches, into this."""
-_OURS = (FIELD_MANAGER, "Apply"), (PATCHER, "Update")
+_OURS = (FIELD_MANAGER, "Apply"), (PATCH_MANAGER, "Update")
 
 REPLICAS: Path = ("f:spec", "f:replicas")
 _POD_METADATA: Path = ("f:spec", "f:template", "f:metadata")
@@ -36,7 +36,7 @@ _GENERATED_FOR_JOBS: set[Path] = {
     ),
 }
 _MEMBER_CONTROLLERS = {
-    KEEPER,
+    KEPT_MANAGER,
     "kubectl-rollout",
     "kube-controller-manager",
     "kube-scheduler",
@@ -46,7 +46,7 @@ _MEMBER_CONTROLLERS = {
 }
 
 
-class Manager(Wire, gc=False):
+class FieldsEntry(Wire, gc=False):
     """One entry of managedFields."""
 
     manager: str = ""
@@ -75,7 +75,7 @@ class Manager(Wire, gc=False):
         return set(fieldsets.paths(self.tree()))
 
 
-def added(managers: list[Manager]) -> dict[Path, str]:
+def user_tool_fields(managers: list[FieldsEntry]) -> dict[Path, str]:
     """The parts of the body that kubectl or Helm owns, each with its manager."""
     return {
         path: manager.manager
@@ -86,12 +86,14 @@ def added(managers: list[Manager]) -> dict[Path, str]:
     }
 
 
-def our_paths(managers: list[Manager]) -> set[Path]:
+def our_paths(managers: list[FieldsEntry]) -> set[Path]:
     return {path for manager in managers if manager.is_ours for path in manager.paths()}
 
 
-def patched_paths(managers: list[Manager]) -> frozenset[Path]:
-    return frozenset(our_paths([manager for manager in managers if manager.manager == PATCHER]))
+def patched_paths(managers: list[FieldsEntry]) -> frozenset[Path]:
+    return frozenset(
+        our_paths([manager for manager in managers if manager.manager == PATCH_MANAGER])
+    )
 
 
 def drops_patched_field(patched: frozenset[Path], wanted: Json) -> bool:
@@ -99,12 +101,14 @@ def drops_patched_field(patched: frozenset[Path], wanted: Json) -> bool:
     return not fieldsets.names(wanted, *patched)
 
 
-def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Manager] | None:
+def take_over(
+    managers: list[FieldsEntry], wanted: Json, adopting: bool
+) -> list[FieldsEntry] | None:
     """Returns managedFields under which applying `wanted` prunes the right fields and no others.
 
     Returns None if the current ones will do.
     """
-    template, before = Document(wanted), our_paths(managers)
+    template, before = IndexedObject(wanted), our_paths(managers)
     superseded = _previous_owners(managers, template) if adopting or not before else []
     superseded += [
         manager for manager in managers if manager.is_user_tool or manager.manager == _ANCIENT
@@ -112,7 +116,7 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     defaults = _obsolete_defaults(wanted)
     taken, kept, result = before | defaults, set(), []
     for manager in managers:
-        if manager.manager == KEEPER:
+        if manager.manager == KEPT_MANAGER:
             kept |= manager.paths()
         elif manager in superseded:
             owned, to_take = manager.paths(), _takeable(manager, template)
@@ -131,16 +135,19 @@ def take_over(managers: list[Manager], wanted: Json, adopting: bool) -> list[Man
     # Other managers' edits now look like ours. Give up the stamp field, so that the copy is not
     # mistaken for up to date if the apply never happens.
     taken.discard(STAMP_FIELD)
-    for name, owned in (FIELD_MANAGER, taken - to_keep), (KEEPER, kept | to_keep):
+    for name, owned in (FIELD_MANAGER, taken - to_keep), (KEPT_MANAGER, kept | to_keep):
         if owned:
-            entry = Manager(name, "Apply", wanted["apiVersion"], fields_type="FieldsV1")
+            entry = FieldsEntry(name, "Apply", wanted["apiVersion"], fields_type="FieldsV1")
             result.append(_with_paths(entry, owned))
     return result
 
 
-def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
+def conflicting_fields(managers: list[FieldsEntry], wanted: Json) -> dict[Path, str]:
     """The fields that the template sets and another manager has taken, each with that manager."""
-    template, ours = Document(wanted), [manager.tree() for manager in managers if manager.is_ours]
+    template, ours = (
+        IndexedObject(wanted),
+        [manager.tree() for manager in managers if manager.is_ours],
+    )
     return {
         path: manager.manager
         for manager in managers
@@ -150,18 +157,18 @@ def contested(managers: list[Manager], wanted: Json) -> dict[Path, str]:
     }
 
 
-def has_folded(managers: list[Manager], wanted: Json) -> bool:
+def has_ancient_changes(managers: list[FieldsEntry], wanted: Json) -> bool:
     """Whether `ancient-changes` owns a field of the template, which we then could not prune."""
-    template = Document(wanted)
+    template = IndexedObject(wanted)
     return any(_takeable(manager, template) for manager in managers if manager.manager == _ANCIENT)
 
 
-def _previous_owners(managers: list[Manager], template: Document) -> list[Manager]:
+def _previous_owners(managers: list[FieldsEntry], template: IndexedObject) -> list[FieldsEntry]:
     """The managers that wrote the object before us, excluding controllers that only added to it."""
-    excluded = {FIELD_MANAGER, PATCHER, *_MEMBER_CONTROLLERS}
+    excluded = {FIELD_MANAGER, PATCH_MANAGER, *_MEMBER_CONTROLLERS}
     writers = [manager for manager in managers if not manager.subresource]
 
-    def owns_template_field(manager: Manager) -> bool:
+    def owns_template_field(manager: FieldsEntry) -> bool:
         owned = fieldsets.leaves(manager.tree()) | {p for p in manager.paths() if len(p) == 1}
         return any(
             _can_take(path, template) and template.names(path) and not _is_set_by_member(path)
@@ -181,7 +188,7 @@ def _is_set_by_member(path: Path) -> bool:
     return path in _SET_BY_MEMBER or path[:1] == ("f:secrets",) or path[-1:] == (_CA_BUNDLE,)
 
 
-def _must_keep(path: Path, template: Document) -> bool:
+def _must_keep(path: Path, template: IndexedObject) -> bool:
     generated = template.root["kind"] == "Job" and path in _GENERATED_FOR_JOBS
     if not (generated or _is_set_by_member(path)) or template.names(path):
         return False
@@ -198,14 +205,14 @@ def _obsolete_defaults(wanted: Json) -> set[Path]:
     }
 
 
-def _takeable(manager: Manager, template: Document) -> set[Path]:
+def _takeable(manager: FieldsEntry, template: IndexedObject) -> set[Path]:
     to_take = {path for path in manager.paths() if _can_take(path, template)}
     if manager.manager == _ANCIENT:
         return {path for path in to_take if template.names(path)}
     return to_take
 
 
-def _can_take(path: Path, template: Document) -> bool:
+def _can_take(path: Path, template: IndexedObject) -> bool:
     """Of metadata, only the labels and annotations that the template names become ours."""
     is_entry = len(path) == 3 and path[1] in ("f:labels", "f:annotations")
     return _in_body(path) or (is_entry and template.names(path))
@@ -215,6 +222,6 @@ def _in_body(path: Path) -> bool:
     return bool(path) and path[0] not in ("f:metadata", "f:status", "f:apiVersion", "f:kind")
 
 
-def _with_paths(manager: Manager, owned: set[Path]) -> Manager:
+def _with_paths(manager: FieldsEntry, owned: set[Path]) -> FieldsEntry:
     fields = Raw(msgspec.json.encode(fieldsets.tree_of(owned)))
     return msgspec.structs.replace(manager, fields_v1=fields)

@@ -10,8 +10,14 @@ from federation.api.federated import Health, State
 from federation.objects import Json, Key, Wire, numeric_version
 from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Path
-from federation.plan.copy.managed_fields import STAMP_FIELD, Manager, added, contested, has_folded
-from federation.plan.copy.owned import OwnedFields, owned_in
+from federation.plan.copy.managed_fields import (
+    STAMP_FIELD,
+    FieldsEntry,
+    conflicting_fields,
+    has_ancient_changes,
+    user_tool_fields,
+)
+from federation.plan.copy.owned import OwnedFields, owned_fields
 from federation.plan.copy.readiness import failure_counts_from, health_of
 from federation.plan.digest import digest
 from federation.plan.intents import Hold, Write
@@ -43,7 +49,7 @@ class _Metadata(Wire):
     annotations: _Annotations = field(default_factory=_Annotations)
     finalizers: list[str] = []
     owner_references: list[_Owner] = []
-    managed_fields: list[Manager] = []
+    managed_fields: list[FieldsEntry] = []
 
 
 class LiveObject(Wire):
@@ -72,7 +78,7 @@ class Copy(msgspec.Struct, frozen=True, gc=False):
     """Changes when we write, and when anyone changes or removes a field of ours."""
     edits: tuple[Path, ...] = ()
     """The fields outside metadata that kubectl or Helm manages."""
-    owned: OwnedFields = owned_in([])
+    owned: OwnedFields = owned_fields([])
     finished: bool = False
     """For a Job: its controller has given it a condition."""
     terminating: bool = False
@@ -109,7 +115,7 @@ read_live = msgspec.json.Decoder(LiveObject).decode
 def observe(live: LiveObject, with_status: bool = False) -> Copy:
     metadata, labels = live.metadata, live.metadata.labels
     stamp = metadata.annotations.stamp
-    owned, finished = owned_in(metadata.managed_fields), False
+    owned, finished = owned_fields(metadata.managed_fields), False
     for manager in metadata.managed_fields:
         if manager.subresource == "status" and not finished:
             finished = b'"f:conditions"' in bytes(manager.fields_v1)
@@ -126,7 +132,7 @@ def observe(live: LiveObject, with_status: bool = False) -> Copy:
         opted_out="false" in (labels.managed, labels.kubefed_managed),
         from_kubefed=labels.kubefed_managed == "true",
         fingerprint=digest(metadata.uid.encode(), stamp.encode(), *owned.entries),
-        edits=tuple(sorted(added(metadata.managed_fields))),
+        edits=tuple(sorted(user_tool_fields(metadata.managed_fields))),
         owned=owned,
         finished=finished,
         terminating=terminating,
@@ -193,9 +199,9 @@ def is_intact(live: LiveObject, raw: bytes, write: Write) -> bool:
     """Whether every field of the template is still ours, and so still as we wrote it."""
     managers, wanted = live.metadata.managed_fields, write.document()
     # In our entry, a map that has lost all its keys to others looks like one that we own whole.
-    if contested(managers, wanted) or has_folded(managers, wanted):
+    if conflicting_fields(managers, wanted) or has_ancient_changes(managers, wanted):
         return False
-    tree = owned_in(managers).tree()
+    tree = owned_fields(managers).tree()
     return bool(tree) and fieldsets.covers(tree, _tracked(write), msgspec.json.decode(raw))
 
 

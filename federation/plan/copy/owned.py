@@ -10,7 +10,7 @@ from federation.plan.copy import fieldsets
 from federation.plan.copy.fieldsets import Path
 from federation.plan.copy.managed_fields import (
     REPLICAS,
-    Manager,
+    FieldsEntry,
     drops_patched_field,
     patched_paths,
 )
@@ -37,7 +37,7 @@ class OwnedFields(msgspec.Struct, frozen=True, weakref=True):
 _cache = weakref.WeakValueDictionary[tuple[tuple[str, bytes], ...], OwnedFields]()
 
 
-def owned_in(managers: list[Manager]) -> OwnedFields:
+def owned_fields(managers: list[FieldsEntry]) -> OwnedFields:
     ours = [manager for manager in managers if manager.is_ours]
     key = tuple([(manager.manager, bytes(manager.fields_v1)) for manager in ours])
     if (owned := _cache.get(key)) is None:

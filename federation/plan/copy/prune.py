@@ -4,17 +4,17 @@ from typing import Any
 
 from federation.objects import Json
 from federation.plan.copy import fieldsets
-from federation.plan.copy.fieldsets import Document
-from federation.plan.copy.managed_fields import Manager, our_paths
+from federation.plan.copy.fieldsets import IndexedObject
+from federation.plan.copy.managed_fields import FieldsEntry, our_paths
 
 
-def prune(merged: Json, wanted: Json, managers: list[Manager]) -> None:
+def prune(merged: Json, wanted: Json, managers: list[FieldsEntry]) -> None:
     """Removes from `merged` the fields that we alone own and that `wanted` does not set."""
     ours = our_paths(managers)
     theirs = {path for manager in managers if not manager.is_ours for path in manager.paths()}
     # A map stays if another manager owns part of it. A list entry is removed along with its key.
     theirs |= {path for path in fieldsets.parents(theirs) if path and path[-1][0] == "f"}
-    template, document = Document(wanted), Document(merged)
+    template, document = IndexedObject(wanted), IndexedObject(merged)
     # Find everything before removing anything, because a removal shifts a list's later entries.
     removals: dict[int, tuple[Any, set[Any]]] = {}
     for path in ours - theirs:

@@ -8,7 +8,7 @@ from federation.objects import Key
 
 
 @dataclass(frozen=True)
-class Running:
+class MemberReplicas:
     current: int = 0
     capacity: int | None = None
     """Known only once the member has pods that it cannot schedule."""
@@ -27,7 +27,7 @@ class Running:
 @dataclass
 class _Allocation:
     preference: ClusterPreference
-    running: Running
+    running: MemberReplicas
     planned: int = 0
     kept: int = 0
     """Replicas granted for already running, and not yet counted against its weighted share."""
@@ -35,7 +35,7 @@ class _Allocation:
 
 
 def distribute(
-    spec: PreferenceSpec, key: Key, members: Mapping[str, Running], elsewhere: int = 0
+    spec: PreferenceSpec, key: Key, members: Mapping[str, MemberReplicas], elsewhere: int = 0
 ) -> dict[str, int]:
     """The counts to write next. `elsewhere` replicas run in other members, and cannot be moved.
 
@@ -62,7 +62,7 @@ def distribute(
 
 
 def _allocate(
-    spec: PreferenceSpec, key: Key, members: Mapping[str, Running], total: int
+    spec: PreferenceSpec, key: Key, members: Mapping[str, MemberReplicas], total: int
 ) -> dict[str, int]:
     """A member at capacity also gets replicas that don't fit, so that it keeps trying them."""
     preferences = spec.clusters or {"*": ClusterPreference(weight=1)}

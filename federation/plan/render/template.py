@@ -16,7 +16,7 @@ from federation.plan.render.merge import Schema
 from federation.plan.render.normalize import normalize
 from federation.plan.render.overrides import Overrides, Values, substitute, values_for, variables_in
 from federation.plan.render.work_limit import TooMuchWork, WorkLimit, steps_for
-from federation.plan.truncate import cut
+from federation.plan.truncate import truncate
 
 SchemaSource = Callable[[str, ResourceType], Schema | Hold]
 """Returns a type's schema in the named member, or a hold that says why it is unavailable."""
@@ -209,7 +209,7 @@ class Renderer:
 
 def _hold(state: State, error: Exception) -> Hold:
     """Truncates: an error may quote a key of any length, and status repeats it for every member."""
-    return Hold(state, cut(str(error)))
+    return Hold(state, truncate(str(error)))
 
 
 def _map(parent: Json, name: str) -> Json:

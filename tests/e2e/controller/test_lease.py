@@ -7,11 +7,11 @@ import pytest
 
 from federation.kube import kubeconfig
 from federation.kube.client import Client
-from federation.kube.lease import LEASES, Fenced, Lease, Timing
+from federation.kube.lease import LEASES, Fenced, Lease, LeaseTiming
 from tests.e2e.harness import unique
 
-BRIEF = Timing(duration=2, renew_deadline=1, retry_period=0.2)
-FOREVER = Timing(duration=3600, renew_deadline=3000, retry_period=1000)
+BRIEF = LeaseTiming(duration=2, renew_deadline=1, retry_period=0.2)
+FOREVER = LeaseTiming(duration=3600, renew_deadline=3000, retry_period=1000)
 
 
 @pytest.fixture

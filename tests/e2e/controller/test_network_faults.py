@@ -11,10 +11,10 @@ import pytest
 from aiohttp import web
 
 from federation.kube import watch
-from federation.kube.access import Access, Credential, Credentials, Endpoint
+from federation.kube.access import Access, Credential, CredentialProvider, Endpoint
 from federation.kube.client import Client
 from federation.kube.discovery import discover
-from federation.kube.errors import ApiError, Garbled, KubeError, TimedOut, Unreachable
+from federation.kube.errors import ApiError, InvalidResponse, KubeError, TimedOut, Unreachable
 from federation.kube.informer import Informer
 from federation.kube.watch import Query
 from federation.objects import CONFIG_MAPS, Object
@@ -38,7 +38,7 @@ async def client(fleet, proxy):
 
 
 def _client(fleet, proxy, source):
-    return Client(Access(Endpoint(proxy.server, fleet.member1.ca_pem), Credentials(source)))
+    return Client(Access(Endpoint(proxy.server, fleet.member1.ca_pem), CredentialProvider(source)))
 
 
 def _config_map(namespace, name):
@@ -175,7 +175,7 @@ async def test_a_slow_list_does_not_take_back_our_own_write(fleet, namespace, pr
     class WriteBetweenPages(Fault):
         async def on_request(self, call, send):
             self.written = fleet.member1.patch(first, {"data": {"k": "new"}})
-            cache.offer(msgspec.convert(self.written, Object))
+            cache.record_write(msgspec.convert(self.written, Object))
 
     write = WriteBetweenPages(lambda call: "continue" in call.url.query, times=1)
     with proxy.suffering(network.SmallPages()), proxy.suffering(write):
@@ -190,10 +190,10 @@ async def test_an_answer_from_something_else_is_a_failure(fleet, namespace, prox
     fleet.member1.create(_config_map(namespace, "a"))
     async with _watching(client, namespace) as cache:
         with proxy.suffering(_Answers(lambda call: True, text=body)):
-            with pytest.raises(Garbled):
+            with pytest.raises(InvalidResponse):
                 await discover(client)
             await _until(lambda: cache.errors)
-            assert isinstance(cache.error, Garbled)
+            assert isinstance(cache.error, InvalidResponse)
         await cache.holds("a")
 
 

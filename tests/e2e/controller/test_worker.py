@@ -7,7 +7,7 @@ from unittest.mock import Mock, create_autospec
 import msgspec
 
 from federation.api import markers
-from federation.api.cluster import Cluster, ClusterSpec, SecretRef
+from federation.api.cluster import Cluster, KubeFedClusterSpec, SecretRef
 from federation.api.config import ConfigSpec
 from federation.api.federated import Cause, State
 from federation.api.settings import Settings
@@ -68,7 +68,7 @@ async def test_copies_are_written_and_deleted_in_the_order_given(fleet):
     budgets, check = Mock(**{"held.return_value": None}), create_autospec(DeletionCheck)
     options = WorkerOptions(namespace, *given, check, budgets, Mock())
     async with Client(kubeconfig.load(member.kubeconfig, member.context).access, AGENT) as client:
-        cluster = Cluster(Metadata("m"), ClusterSpec("127.0.0.1", SecretRef("m")))
+        cluster = Cluster(Metadata("m"), KubeFedClusterSpec("127.0.0.1", SecretRef("m")))
         connection = ClusterConnection(cluster, client, config.cluster_health_check)
         worker = MemberWorker(connection, options)
         running = asyncio.create_task(worker.start(connection)())

@@ -10,7 +10,7 @@ import trustme
 import yaml
 from aiohttp import web
 
-from federation.api.cluster import Cluster, ClusterSpec, Secret, SecretRef
+from federation.api.cluster import Cluster, KubeFedClusterSpec, Secret, SecretRef
 from federation.clusters import allowlist
 from federation.clusters.credentials import access_to, expiry_of
 from federation.clusters.renewal import TOKEN_TTL, due
@@ -26,7 +26,7 @@ EXEC = {"apiVersion": "client.authentication.k8s.io/v1", "command": "aws", "args
 
 
 def cluster(endpoint="127.0.0.1:6443", **spec):
-    return Cluster(Metadata("paris"), ClusterSpec(endpoint, SecretRef("paris"), **spec))
+    return Cluster(Metadata("paris"), KubeFedClusterSpec(endpoint, SecretRef("paris"), **spec))
 
 
 def secret(data, annotations=None):

@@ -2,7 +2,13 @@
 
 import pytest
 
-from federation.api.cluster import Cluster, ClusterCondition, ClusterSpec, ClusterStatus, SecretRef
+from federation.api.cluster import (
+    Cluster,
+    ClusterCondition,
+    ClusterStatus,
+    KubeFedClusterSpec,
+    SecretRef,
+)
 from federation.api.config import HealthCheck
 from federation.api.federated import State
 from federation.clusters.connection import ClusterConnection
@@ -24,7 +30,7 @@ from federation.plan.intents import Hold
 )
 def test_the_probes_count_and_before_them_the_host(stored, probed, outage):
     status = ClusterStatus([ClusterCondition("Ready", stored, "", message="stored")] * bool(stored))
-    cluster = Cluster(Metadata("m"), ClusterSpec("127.0.0.1", SecretRef("m")), status)
+    cluster = Cluster(Metadata("m"), KubeFedClusterSpec("127.0.0.1", SecretRef("m")), status)
     member = ClusterConnection(cluster, None, HealthCheck())
     member.health.finding, member.health.message = probed, "probed"
     assert outage_of(member) == outage

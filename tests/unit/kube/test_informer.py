@@ -39,7 +39,7 @@ def test_events_are_announced_with_what_they_replace():
 
 def test_an_event_older_than_our_write_is_skipped():
     cache = Cache()
-    cache.offer(at(9))
+    cache.record_write(at(9))
     for type_, version in ("ADDED", 5), ("DELETED", 7):
         assert cache.apply(event(type_, at(version))) == str(version)
     assert (cache.get(KEY), cache.changes) == (at(9), [])
@@ -49,7 +49,7 @@ def test_a_slow_answer_does_not_bring_a_deleted_object_back():
     cache = Cache()
     cache.apply(event("ADDED", at(5)))
     cache.apply(event("DELETED", at(6)))
-    cache.offer(at(5))
+    cache.record_write(at(5))
     assert cache.get(KEY) is None
 
 
@@ -65,7 +65,7 @@ def test_our_delete_does_not_hide_a_successor():
 def test_a_bookmark_only_moves_the_position():
     cache = Cache()
     assert cache.apply(event("BOOKMARK", {"metadata": {"resourceVersion": "8"}})) == "8"
-    cache.offer(at(7))
+    cache.record_write(at(7))
     assert (list(cache), cache.changes) == ([], [])
 
 
@@ -73,7 +73,7 @@ def test_versions_that_are_not_numbers_follow_the_watch_alone():
     cache = Cache()
     for version in ("b", "a"):
         assert cache.apply(event("MODIFIED", at(version))) == version
-    cache.offer(at("c"))
+    cache.record_write(at("c"))
     assert cache.get(KEY) == at("a")
 
 

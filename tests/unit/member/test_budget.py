@@ -10,7 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from federation.api import markers
-from federation.api.cluster import BudgetStatus, Cluster, ClusterSpec, HeldRemovals, SecretRef
+from federation.api.cluster import (
+    BudgetStatus,
+    Cluster,
+    HeldRemovals,
+    KubeFedClusterSpec,
+    SecretRef,
+)
 from federation.api.config import ConfigSpec, DeletionBudget
 from federation.api.federated import Cause, RemovalHold
 from federation.api.settings import Settings
@@ -22,7 +28,7 @@ from federation.member.cache import MemberCache
 from federation.member.host import Assignment, WorkerOptions
 from federation.member.worker import MemberWorker
 from federation.objects import CONFIG_MAPS, Metadata
-from federation.plan.budget import Removal, foresee
+from federation.plan.budget import Removal, predict_holds
 from federation.plan.holds import UNJUDGED, held_removals
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId
@@ -63,7 +69,7 @@ class Replica:
 
 class Member:
     def __init__(self, replicas="x"):
-        self.cluster = Cluster(Metadata("m"), ClusterSpec("127.0.0.1", SecretRef("m")))
+        self.cluster = Cluster(Metadata("m"), KubeFedClusterSpec("127.0.0.1", SecretRef("m")))
         self.replicas = [Replica(self.cluster, shards_for(name, replicas)) for name in replicas]
         self.states = {}
 
@@ -72,7 +78,7 @@ class Member:
         id_, known = CopyId(type_.name, (namespace, name)), self.states.get(name)
         owner = SimpleNamespace(metadata=Metadata(name, namespace, name, generation=2))
         owner = known.assignment.owner if known else owner
-        replica.cache.informers[type_.name].offer(copy(id_.key, name, stamp=stamp(uid=name)))
+        replica.cache.informers[type_.name].record_write(copy(id_.key, name, stamp=stamp(uid=name)))
         selected = not isinstance(intent, Remove)
         replica.worker.assign(Assignment(id_, type_, owner, intent, selected), record, edited=True)
         self.states[name] = replica.worker.store.get(id_)
@@ -112,7 +118,7 @@ def test_any_number_of_replicas_holds_what_a_preview_foresees(drawn, staying, re
         removals.append(
             Removal(str(number), namespace, cause, not is_plain, unrecorded=not is_recorded)
         )
-    foreseen = foresee(BudgetStatus(), removals, [], staying + len(drawn), LIMITS, NOW)
+    foreseen = predict_holds(BudgetStatus(), removals, [], staying + len(drawn), LIMITS, NOW)
     assert member.judge()[1] == {each.uid for each in foreseen}
 
 

@@ -12,7 +12,7 @@ from federation.api.config import DeletionBudget
 from federation.api.federated import Cause, Federated, RemovalHold
 from federation.api.shards import ALL_SHARDS, ShardSet, shards_for
 from federation.objects import ResourceType
-from federation.plan.budget import Removal, countable, foresee, submit, tally_of
+from federation.plan.budget import Removal, countable, predict_holds, submit, tally_of
 from federation.plan.decide import decide
 from federation.plan.decision import UNTOUCHED, DeletedWith, PlanInput
 from federation.plan.holds import covers, outlasts
@@ -71,7 +71,7 @@ def after(removals, status=None, seconds=0, copies=1000, limits=DEFAULTS):
 )
 def test_a_change_goes_or_is_held_whole(limits, copies, going, held):
     limits = DeletionBudget(**limits)
-    assert foresee(BudgetStatus(), going + held, [], copies, limits, START) == set(held)
+    assert predict_holds(BudgetStatus(), going + held, [], copies, limits, START) == set(held)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_change_goes_or_is_held_whole(limits, copies, going, held):
     ],
 )
 def test_a_hold_stops_the_rest_of_its_slip_and_no_other_team(held, later, joins):
-    assert bool(foresee(BudgetStatus(), later, held, 100, DEFAULTS, START)) is joins
+    assert bool(predict_holds(BudgetStatus(), later, held, 100, DEFAULTS, START)) is joins
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from federation.api.federated import Spec, State, read_federated
 from federation.objects import ResourceType
 from federation.plan.copy import fieldsets
-from federation.plan.copy.managed_fields import Manager, contested, take_over
+from federation.plan.copy.managed_fields import FieldsEntry, conflicting_fields, take_over
 from federation.plan.copy.prune import prune
 from federation.plan.errors import PlanError
 from federation.plan.intents import Body, Hold
@@ -192,7 +192,7 @@ def env_fields(count):
 
 
 def env_manager(name, count):
-    return Manager(name, "Apply", fields_v1=msgspec.Raw(json.dumps(env_fields(count)).encode()))
+    return FieldsEntry(name, "Apply", fields_v1=msgspec.Raw(json.dumps(env_fields(count)).encode()))
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def env_manager(name, count):
     [
         lambda document: fieldsets.covers(env_fields(300), {"env": document["env"]}, document),
         lambda document: fieldsets.names(document, *fieldsets.paths(env_fields(300))),
-        lambda document: contested([env_manager("other", 300)], document),
+        lambda document: conflicting_fields([env_manager("other", 300)], document),
         lambda document: take_over([env_manager("ancient-changes", 300)], document, True),
         lambda document: prune(document, {}, [env_manager("federation", 300)]) is None,
     ],

@@ -13,7 +13,7 @@ from federation.api.rollout import Rollout, RolloutStatus, Wave
 from federation.api.selector import Selector
 from federation.plan.placement.selection import ClusterInfo
 from federation.plan.rollout import RolloutInput, advance, undo_target
-from federation.plan.waves import empty_waves, holding_up, promotion
+from federation.plan.waves import blocking_wave, empty_waves, promote_annotation
 
 READY, PROGRESSING, FAILED = Health
 LABELS = {"c": {"ring": "canary"}, "x": {}, "y": {}, "z": {}}
@@ -72,7 +72,7 @@ class Run:
         self.infos[name] = replace(self.infos[name], labels={"ring": ring})
 
     def promote(self, index):
-        self.annotations[markers.PROMOTE] = promotion(self.state, index)
+        self.annotations[markers.PROMOTE] = promote_annotation(self.state, index)
         return self.step()
 
     def finish(self):
@@ -223,11 +223,11 @@ def test_a_wave_that_was_passed_can_hold_the_rollout_up_and_be_promoted():
     run = Run(*THREE_WAVES)
     run.step(edit=True)
     run.step(c=READY)
-    assert holding_up(run.state, {"x"}) == holding_up(run.state, set()) == 1
+    assert blocking_wave(run.state, {"x"}) == blocking_wave(run.state, set()) == 1
     assert run.step(c=PROGRESSING, x=READY) == [2, 2, 1, 1]
     run.lose("c", "paused")
     assert (run.step(9999), run.state.phase) == ([2, 2, 1, 1], "Progressing")
-    assert run.promote(holding_up(run.state, {"c"})) == [2] * 4
+    assert run.promote(blocking_wave(run.state, {"c"})) == [2] * 4
 
 
 def test_members_that_a_promoted_wave_had_not_reached_go_last():
@@ -343,7 +343,7 @@ def test_promise_13_holds_under_random_operations():
             elif chance < 0.3:
                 run.annotations[markers.RETRY] = str(turn)
             elif chance < 0.32 and evidence and run.state.wave < 2:
-                run.annotations[markers.PROMOTE] = promotion(run.state, run.state.wave)
+                run.annotations[markers.PROMOTE] = promote_annotation(run.state, run.state.wave)
                 evidence.passed[run.state.wave] = True
             else:
                 run.restore(name)

@@ -3,7 +3,7 @@
 import pytest
 
 from federation.objects import Metadata
-from federation.plan.copy.contents import Content, Verdict, judge, went_with
+from federation.plan.copy.contents import Content, Remaining, remaining_in, was_deleted_with
 
 OURS = {"managed": True, "stamped": True}
 ACCOUNT = Content("serviceaccounts", "default")
@@ -20,19 +20,19 @@ ENDPOINTS = Content("endpoints", "web", managed=True)
 @pytest.mark.parametrize(
     ("contents", "verdict"),
     [
-        ([], Verdict()),
-        ([ACCOUNT, ROOT_CA], Verdict()),
-        ([ACCOUNT, LEAVING], Verdict(leaving=LEAVING)),
-        ([POD, REPLICA_SET, LEAVING], Verdict(leaving=LEAVING)),
-        ([POD], Verdict(leaving=POD)),
-        ([REPLICA_SET], Verdict(leaving=REPLICA_SET)),
-        ([ENDPOINTS], Verdict(leaving=ENDPOINTS)),
-        ([LEAVING, POD, LOCAL], Verdict(stays=LOCAL)),
-        ([POD, STAYING, LEAVING], Verdict(stays=STAYING)),
+        ([], Remaining()),
+        ([ACCOUNT, ROOT_CA], Remaining()),
+        ([ACCOUNT, LEAVING], Remaining(leaving=LEAVING)),
+        ([POD, REPLICA_SET, LEAVING], Remaining(leaving=LEAVING)),
+        ([POD], Remaining(leaving=POD)),
+        ([REPLICA_SET], Remaining(leaving=REPLICA_SET)),
+        ([ENDPOINTS], Remaining(leaving=ENDPOINTS)),
+        ([LEAVING, POD, LOCAL], Remaining(stays=LOCAL)),
+        ([POD, STAYING, LEAVING], Remaining(stays=STAYING)),
     ],
 )
 def test_a_container_is_empty_emptying_or_in_use(contents, verdict):
-    assert judge(contents) == judge(contents[::-1]) == verdict
+    assert remaining_in(contents) == remaining_in(contents[::-1]) == verdict
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_container_is_empty_emptying_or_in_use(contents, verdict):
     ids=lambda content: f"{content.type}/{content.name}",
 )
 def test_lookalikes_keep_the_container(content):
-    assert judge([ROOT_CA, content]) == Verdict(stays=content)
+    assert remaining_in([ROOT_CA, content]) == Remaining(stays=content)
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_a_deletion_is_the_containers(born, died, container_born, container_died
         created, deleted = (second and f"2025-01-01T00:00:0{second}Z" for second in seconds)
         return Metadata(creation_timestamp=created, deletion_timestamp=deleted)
 
-    assert went_with(life(born, died), life(container_born, container_died)) is expected
+    assert was_deleted_with(life(born, died), life(container_born, container_died)) is expected

@@ -15,7 +15,7 @@ def test_a_set_of_paths_survives_being_a_tree(members):
 
 
 def test_paths_are_spelt_as_people_write_them():
-    assert fieldsets.spell(("f:ports", DNS, "f:name")) == ".ports[port=53,protocol=TCP].name"
+    assert fieldsets.format_path(("f:ports", DNS, "f:name")) == ".ports[port=53,protocol=TCP].name"
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,12 @@ from msgspec import Raw
 from federation.api.markers import STAMP
 from federation.plan.copy import fieldsets
 from federation.plan.copy.managed_fields import (
-    KEEPER,
-    PATCHER,
-    Manager,
-    added,
-    contested,
+    KEPT_MANAGER,
+    PATCH_MANAGER,
+    FieldsEntry,
+    conflicting_fields,
     take_over,
+    user_tool_fields,
 )
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
@@ -34,11 +34,11 @@ def path(text):
 def manager(name, *fields, time="2", subresource=""):
     tree = Raw(json.dumps(fieldsets.tree_of(map(path, fields))).encode())
     operation = "Apply" if name == "federation" else "Update"
-    return Manager(name, operation, "apps/v1", time, subresource, "FieldsV1", tree)
+    return FieldsEntry(name, operation, "apps/v1", time, subresource, "FieldsV1", tree)
 
 
 def owners(managers):
-    return {m.manager: {fieldsets.spell(p)[1:] for p in m.paths()} for m in managers}
+    return {m.manager: {fieldsets.format_path(p)[1:] for p in m.paths()} for m in managers}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def owners(managers):
             ],
             {
                 "federation": {"spec.a", "spec.gone.caBundle"},
-                KEEPER: {"spec.replicas", "spec.hook.caBundle"},
+                KEPT_MANAGER: {"spec.replicas", "spec.hook.caBundle"},
             },
             id="what members fill in outlives its writer",
         ),
@@ -100,29 +100,29 @@ def test_adoption(managers, after):
 def test_a_copy_gives_up_only_what_hands_added():
     ours, operator = manager("federation", "spec.a"), manager("operator", "spec.a", "spec.b")
     assert take_over([ours, operator], WANTED, adopting=False) is None
-    assert not added([ours, operator, manager("kubectl-rollout", "spec.paused")])
-    assert not added([manager("kubectl-edit", "metadata.labels.a", "spec.replicas")])
+    assert not user_tool_fields([ours, operator, manager("kubectl-rollout", "spec.paused")])
+    assert not user_tool_fields([manager("kubectl-edit", "metadata.labels.a", "spec.replicas")])
 
     edited = [ours, manager("kubectl-edit", "spec.c")]
-    assert added(edited)
+    assert user_tool_fields(edited)
     assert owners(take_over(edited, WANTED, adopting=False)) == {"federation": {"spec.a", "spec.c"}}
 
 
 def test_a_patched_field_is_taken_back_only_to_be_pruned():
     ours = manager("federation", "spec.hook")
-    assert take_over([ours, manager(PATCHER, "spec.a")], WANTED, adopting=False) is None
+    assert take_over([ours, manager(PATCH_MANAGER, "spec.a")], WANTED, adopting=False) is None
 
-    patched = manager(PATCHER, "spec.a", "spec.replicas", "metadata.labels.dropped")
+    patched = manager(PATCH_MANAGER, "spec.a", "spec.replicas", "metadata.labels.dropped")
     assert owners(take_over([ours, patched], WANTED, adopting=False)) == {
         "federation": {"spec.a", "spec.hook", "metadata.labels.dropped"},
-        KEEPER: {"spec.replicas"},
+        KEPT_MANAGER: {"spec.replicas"},
     }
 
 
 def test_a_takeover_alone_does_not_pass_for_a_repair():
     wanted = {"metadata": {"annotations": {STAMP: "s"}}, "spec": {"a": 1}}
     stamp = {"f:metadata": {"f:annotations": {f"f:{STAMP}": {}}}}
-    ours = Manager("federation", "Apply", fields_v1=Raw(json.dumps(stamp).encode()))
+    ours = FieldsEntry("federation", "Apply", fields_v1=Raw(json.dumps(stamp).encode()))
     [taken] = take_over([ours, manager("kubectl-edit", "spec.a")], WANTED | wanted, adopting=False)
     assert not fieldsets.covers(taken.tree(), wanted, wanted)
 
@@ -139,7 +139,7 @@ def test_only_fields_that_we_have_lost_are_contested():
         manager("creator", "metadata.labels"),
         manager("operator", "spec.a", "spec.b"),
     ]
-    assert contested(managers, WANTED) == {path("spec.a"): "operator"}
+    assert conflicting_fields(managers, WANTED) == {path("spec.a"): "operator"}
 
 
 FIELDS = ["spec.a", "spec.b", "spec.replicas", "metadata.labels.named", "metadata.labels.other"]
@@ -161,6 +161,6 @@ def test_a_takeover_loses_nothing_and_settles(fields, adopting):
     assert "spec.replicas" not in after.get("federation", ())
     for name in "kubectl-rollout", "kube-controller-manager":
         assert after.get(name) == fields.get(name)
-    assert not added(result)
+    assert not user_tool_fields(result)
     if "federation" in after:
         assert take_over(result, WANTED, adopting=False) is None

@@ -4,14 +4,14 @@ from hypothesis import strategies as st
 
 from federation.api.scheduling import ClusterPreference as Wants
 from federation.api.scheduling import PreferenceSpec
-from federation.plan.placement.replicas import Running, distribute
+from federation.plan.placement.replicas import MemberReplicas, distribute
 
 EVEN = {"*": Wants(1)}
 
 
 def share_out(total, wants, running=None, rebalance=False):
     spec = PreferenceSpec("FederatedDeployment", total, rebalance, clusters=wants)
-    members = {name: (running or {}).get(name, Running()) for name in "abc"}
+    members = {name: (running or {}).get(name, MemberReplicas()) for name in "abc"}
     return list(distribute(spec, ("ns", "web"), members).values())
 
 
@@ -23,13 +23,13 @@ def share_out(total, wants, running=None, rebalance=False):
         (11, {"a": Wants(3), "b": Wants(1)}, {}, False, [9, 2, 0]),
         (5, {"*": Wants(0, 2)}, {}, False, [2, 1, 2]),
         (12, {"a": Wants(5, 0, 3), "*": Wants(1, 1)}, {}, False, [3, 4, 5]),
-        (9, EVEN, {"a": Running(7)}, False, [7, 1, 1]),
-        (9, EVEN, {"a": Running(7)}, True, [3, 3, 3]),
-        (12, EVEN, {"b": Running(0, 1)}, True, [6, 1 + 3, 5]),
+        (9, EVEN, {"a": MemberReplicas(7)}, False, [7, 1, 1]),
+        (9, EVEN, {"a": MemberReplicas(7)}, True, [3, 3, 3]),
+        (12, EVEN, {"b": MemberReplicas(0, 1)}, True, [6, 1 + 3, 5]),
         (
             12,
             {"*": Wants(1, 0, 5)},
-            {"a": Running(4), "b": Running(1, 1), "c": Running(4)},
+            {"a": MemberReplicas(4), "b": MemberReplicas(1, 1), "c": MemberReplicas(4)},
             False,
             [5, 1 + 1, 5],
         ),
@@ -40,7 +40,7 @@ def test_the_numbers_are_kubefeds(total, wants, running, rebalance, expected):
 
 
 def has(replicas, **obstacles):
-    return Running(replicas, replicas=replicas, **obstacles)
+    return MemberReplicas(replicas, replicas=replicas, **obstacles)
 
 
 TO_B = {"a": Wants(1), "b": Wants(9)}
@@ -82,11 +82,13 @@ counts = st.integers(0, 40)
 )
 def test_every_replica_is_placed_once_and_then_stays(total, members, rebalance):
     wants = {name: Wants(weight) for name, (weight, _) in zip("abc", members, strict=True)}
-    running = {name: Running(now) for name, (_, now) in zip("abc", members, strict=True)}
+    running = {name: MemberReplicas(now) for name, (_, now) in zip("abc", members, strict=True)}
     first = share_out(total, wants, running, rebalance)
     assert sum(first) == total
     assert (
-        share_out(total, wants, dict(zip("abc", map(Running, first), strict=True)), rebalance)
+        share_out(
+            total, wants, dict(zip("abc", map(MemberReplicas, first), strict=True)), rebalance
+        )
         == first
     )
 
