@@ -30,7 +30,8 @@ class Query:
     namespace: str = ""
     selectors: dict[str, str] = field(default_factory=dict)
     """`labelSelector` and `fieldSelector`."""
-    metadata_only: bool = False
+    accept: str = JSON
+    """The media type in which each object is sent."""
 
 
 class Event(Wire):
@@ -53,12 +54,10 @@ _events = msgspec.json.Decoder(Event)
 
 
 def list_accept(query: Query) -> str:
-    return METADATA_LIST if query.metadata_only else JSON
+    return METADATA_LIST if query.accept == METADATA else query.accept
 
 
-async def changes(
-    client: Client, query: Query, since: str, accept: str | None = None
-) -> AsyncGenerator[list[Event]]:
+async def watch_events(client: Client, query: Query, since: str) -> AsyncGenerator[list[Event]]:
     """The events of one watch request, in batches. Raises ApiError 410 if `since` is too old."""
     timeout = random.randint(*_TERM_SECONDS)
     params = {
@@ -68,9 +67,8 @@ async def changes(
         "resourceVersion": since,
         "timeoutSeconds": str(timeout),
     }
-    accept = accept or (METADATA if query.metadata_only else JSON)
     path = query.type.path(query.namespace)
-    stream = client.lines(path, params, accept, timeout + _GRACE_SECONDS)
+    stream = client.lines(path, params, query.accept, timeout + _GRACE_SECONDS)
     async with contextlib.aclosing(stream):
         async for lines in stream:
             try:
@@ -96,7 +94,7 @@ async def list_and_watch(client: Client, query: Query, sink: Sink) -> None:
             if not since:
                 since = await sink.relist(client, query)
                 listed = time.monotonic()
-            async with contextlib.aclosing(changes(client, query, since)) as stream:
+            async with contextlib.aclosing(watch_events(client, query, since)) as stream:
                 async for events in stream:
                     for event in events:
                         since = sink.apply(event)

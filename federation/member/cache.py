@@ -7,10 +7,11 @@ from typing import Protocol
 from msgspec import Raw
 
 from federation.clusters.discovery import DiscoveryCache
-from federation.kube.client import Client
+from federation.kube.client import METADATA, Client
 from federation.kube.errors import ApiError, KubeError
 from federation.kube.informer import Informer
 from federation.kube.tasks import Supervisor
+from federation.kube.transport import JSON
 from federation.kube.watch import Query, list_and_watch
 from federation.member.host import Watch, WorkerOptions
 from federation.objects import ResourceType
@@ -123,6 +124,6 @@ class MemberCache:
         )
         selectors = {"labelSelector": options.settings.shards.selector}
         with contextlib.suppress(ApiError):
-            query = Query(type_, self._namespace, selectors, not with_status)
+            query = Query(type_, self._namespace, selectors, JSON if with_status else METADATA)
             await list_and_watch(self.client, query, informer)
         del self.informers[name]

@@ -16,7 +16,7 @@ from federation.api.federated import Health, Spec
 from federation.api.rollout import Phase, Revision, Rollout, RolloutStatus, Skipped
 from federation.plan.errors import PlanError
 from federation.plan.placement.selection import Clusters
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 from federation.plan.waves import assign_waves, skip_messages, skippable, wave_to_skip
 
 _MAX_HISTORY = 50
@@ -178,7 +178,7 @@ def _step(
     updated = _updated(state)
     health = {name: inputs.health[name] for name in reached if name in updated}
     if broken := sorted(name for name in health if health[name] is Health.FAILED):
-        _fail(state, rollout, f"failed in {join_truncated(broken)}")
+        _fail(state, rollout, f"failed in {short_list(broken)}")
         return None
     unready = [n for n in health if health[n] is Health.PROGRESSING and n not in absent]
     if unready or (absent and not is_last):
@@ -200,7 +200,7 @@ def _step(
     if blockers:
         # There is no evidence that the revision is bad either, so the deadline does not run.
         state.progressed_at = state.soaking_since = ""
-        members = join_truncated([f"{name} ({why})" for name, why in sorted(blockers.items())])
+        members = short_list([f"{name} ({why})" for name, why in sorted(blockers.items())])
         advice = "to go on without evidence, run `federation rollout promote`"
         _set_message(state, f"{wave.name}: waiting for {members}; {advice}")
         return None
@@ -244,9 +244,9 @@ def _wait_for_readiness(
     state.progressed_at, state.soaking_since = state.progressed_at or _timestamp(now), ""
     limit = datetime.fromisoformat(state.progressed_at) + _duration(wave.deadline)
     if now >= limit:
-        _fail(state, rollout, f"not ready within the deadline in {join_truncated(unready)}")
+        _fail(state, rollout, f"not ready within the deadline in {short_list(unready)}")
         return None
-    _set_message(state, f"{wave.name}: waiting for {join_truncated(unready)}")
+    _set_message(state, f"{wave.name}: waiting for {short_list(unready)}")
     return limit
 
 
@@ -275,7 +275,7 @@ def _end(state: RolloutStatus, phase: Phase, message: str) -> None:
 
 
 def _set_message(state: RolloutStatus, message: str) -> None:
-    state.message = "; ".join(filter(None, [message, join_truncated(skip_messages(state))]))
+    state.message = "; ".join(filter(None, [message, short_list(skip_messages(state))]))
 
 
 def _trim_history(state: RolloutStatus, limit: int) -> None:

@@ -20,7 +20,7 @@ from federation.api.typeconfig import TypeConfig
 from federation.objects import Json, ResourceType
 from federation.plan.decision import Decision, Problem
 from federation.plan.reports import Report, health_of, state_of
-from federation.plan.truncate import LONGEST_MESSAGE, join_truncated, stored_size, truncate
+from federation.plan.truncate import LONGEST_MESSAGE, short_list, stored_size, truncate
 
 PROPAGATION = "Propagation"
 READY = "Ready"
@@ -152,11 +152,11 @@ def _readiness(
     elif problem:
         reason, message, stalled = problem.reason, problem.message, False
     elif failed:
-        reason, message = Health.FAILED, f"failed in {join_truncated(failed)}"
+        reason, message = Health.FAILED, f"failed in {short_list(failed)}"
     elif unready:
         reason, message, stalled = (
             Health.PROGRESSING,
-            f"not ready in {join_truncated(unready)}",
+            f"not ready in {short_list(unready)}",
             False,
         )
     else:
@@ -185,7 +185,7 @@ def without_values(code: int, reason: str, message: str, fields: list[str]) -> s
 
 def _check_clusters(entries: list[MemberStatus]) -> Problem | None:
     failing = [f"{entry.name}: {entry.status}" for entry in entries if entry.status]
-    return Problem(Reason.CHECK_CLUSTERS, join_truncated(failing)) if failing else None
+    return Problem(Reason.CHECK_CLUSTERS, short_list(failing)) if failing else None
 
 
 def _within_limits(entries: list[MemberStatus]) -> list[MemberStatus]:

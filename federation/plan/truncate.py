@@ -8,7 +8,7 @@ _MAX_NAMES = 5
 LONGEST_MESSAGE = 1024
 
 
-def join_truncated(names: list[str]) -> str:
+def short_list(names: list[str]) -> str:
     more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
     return ", ".join(names[:_MAX_NAMES]) + more
 

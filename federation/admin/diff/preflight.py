@@ -13,7 +13,7 @@ from federation.admin.host import Host
 from federation.api import markers
 from federation.errors import UserError
 from federation.kube.errors import ApiError
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 from federation.plan.wrap.registry import TypeRegistry
 
 
@@ -41,7 +41,7 @@ async def preflight(host: Host, steps: Sequence[ApplyStep], registry: TypeRegist
 
 async def _find_recreations(host: Host, plan: DiffPlan, risks: Risks) -> None:
     def unchecked(where: str, cause: object) -> None:
-        names = join_truncated(
+        names = short_list(
             [f"{item.target.kind}/{item.resource.metadata.name}" for item in plan.items]
         )
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")

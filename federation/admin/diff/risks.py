@@ -21,6 +21,7 @@ from federation.plan.errors import PlanError
 from federation.plan.intents import Hold, Release, Remove
 from federation.plan.names import copy_key
 from federation.plan.placement.selection import Clusters, select
+from federation.plan.truncate import short_list
 from federation.plan.wrap.portable import display_name, map_at
 
 _SEE_LABELS = "see `kubectl get kubefedclusters -A --show-labels`"
@@ -106,7 +107,7 @@ def _kept(steps: Sequence[ApplyStep]) -> list[str]:
         if step.kept:
             holders[step.kept].append(display_name(step.item.body))
     return [
-        f"the host keeps {', '.join(kept)} of {join_truncated(labels)}, which the input leaves out"
+        f"the host keeps {', '.join(kept)} of {short_list(labels)}, which the input leaves out"
         for kept, labels in holders.items()
     ]
 

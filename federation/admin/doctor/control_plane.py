@@ -17,12 +17,13 @@ from federation.api.shards import ALL_SHARDS, SHARDS
 from federation.api.typeconfig import TypeConfig
 from federation.kube.discovery import Discovery
 from federation.kube.errors import KubeError
+from federation.plan.truncate import short_list
 
 
 async def run_checks(host: Host) -> list[CheckResult]:
     if not await host.config():
         planes = await control_planes(host)
-        remedy = f"add --kubefed-namespace with {join_truncated(sorted(planes))}" if planes else ""
+        remedy = f"add --kubefed-namespace with {short_list(sorted(planes))}" if planes else ""
         text = f"there is no KubeFedConfig in {host.system_namespace}"
         return [CheckResult("failed", "installation", text, remedy or "federation install")]
     cache = await HostCache.whole(host)
@@ -55,7 +56,7 @@ def _controller(cache: HostCache) -> CheckResult:
         remedy = "a handover takes seconds; if this lasts, read the replicas' logs"
         return CheckResult("warning", "controller", text, remedy)
     holders = sorted(lock.spec.holder_identity.partition("/")[2] for lock in locks)
-    return CheckResult("ok", "controller", f"active: {join_truncated(holders)}")
+    return CheckResult("ok", "controller", f"active: {short_list(holders)}")
 
 
 async def _kubefed(host: Host) -> list[CheckResult]:

@@ -18,6 +18,7 @@ from federation.clusters.tokens import claims_of
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.objects import ResourceType, Wire
+from federation.plan.truncate import short_list
 
 _REVIEWS = ResourceType(
     "authorization.k8s.io", "v1", "selfsubjectaccessreviews", "SelfSubjectAccessReview", False
@@ -111,4 +112,4 @@ async def _missing_rights(client: Client, targets: list[ResourceType], namespace
     types: dict[str, list[str]] = {}
     for target, verbs in zip(usable, await in_parallel(denied, usable), strict=True):
         types.setdefault(verbs, []).append(target.name)
-    return [f"{verbs} {join_truncated(names)}" for verbs, names in types.items() if verbs]
+    return [f"{verbs} {short_list(names)}" for verbs, names in types.items() if verbs]

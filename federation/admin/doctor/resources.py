@@ -9,6 +9,7 @@ from federation.admin.host.cache import is_paused
 from federation.admin.removals.holds import held_in, remedy_for
 from federation.admin.resources.wait import pending_reasons, result_for, stall_if_unplaced
 from federation.api.federated import State
+from federation.plan.truncate import short_list
 
 _STUCK = timedelta(minutes=2)
 _TRANSIENT = "", State.PROPAGATING, State.WAITING_FOR_REMOVAL, State.WAITING_FOR_ROLLOUT
@@ -41,7 +42,7 @@ def _pauses(cache: HostCache, resources: list[TypedResource]) -> Iterator[CheckR
             yield CheckResult("warning", "pauses", f"member {name} is paused", remedy)
     if paused := [typed.full_name for typed in resources if typed.resource.paused]:
         remedy = f"federation rollout resume {paused[0]}{', and so on' * (len(paused) > 1)}"
-        yield CheckResult("warning", "pauses", f"paused: {join_truncated(paused)}", remedy)
+        yield CheckResult("warning", "pauses", f"paused: {short_list(paused)}", remedy)
 
 
 def _deletions(resources: list[TypedResource]) -> Iterator[CheckResult]:
@@ -54,7 +55,7 @@ def _deletions(resources: list[TypedResource]) -> Iterator[CheckResult]:
             text = "; ".join(pending_reasons(typed)[:3]) or "its copies are being removed"
             remedy = f"mend that; for details: federation status {typed.full_name}"
         else:
-            text = f"it waits for {join_truncated(metadata.finalizers)}"
+            text = f"it waits for {short_list(metadata.finalizers)}"
             remedy = "its copies are dealt with; see that finalizer's controller"
         yield CheckResult("failed", "deletions", f"{typed.full_name} is stuck: {text}", remedy)
     if more := stuck[_MOST_STUCK:]:
@@ -85,5 +86,5 @@ def _failing(cache: HostCache, resources: list[TypedResource]) -> Iterator[Check
         if not typed.resource.deleting and (_has_lasting_problem(typed) or is_stalled(typed))
     ]
     if failing:
-        text = f"{len(failing)} of {len(resources)} are not as specified: {join_truncated(failing)}"
+        text = f"{len(failing)} of {len(resources)} are not as specified: {short_list(failing)}"
         yield CheckResult("warning", "resources", text, f"federation status {failing[0]}")

@@ -34,7 +34,7 @@ from federation.errors import UserError
 from federation.kube.client import METADATA, METADATA_LIST
 from federation.kube.errors import ApiError
 from federation.objects import CRDS, SECRETS, Json, Key, Object, ResourceType
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 
 _STALL_SECONDS = 30
 _POLL_SECONDS = 0.2
@@ -70,7 +70,7 @@ class Uninstall:
         if neighbours and not own:
             raise UserError(
                 f"there is no control plane in {namespace}; "
-                f"add --kubefed-namespace with one of {join_truncated(sorted(neighbours))}"
+                f"add --kubefed-namespace with one of {short_list(sorted(neighbours))}"
             )
         # KubeFed would take the deletion of a federated resource as an order to delete its copies.
         await require_no_kubefed(client, {namespace, *neighbours}, changes)
@@ -106,7 +106,7 @@ class Uninstall:
         for name, released in second.values.items():
             if released.refused:
                 self.changes.warnings.append(
-                    f"{name} refused us access to {join_truncated(sorted(released.refused))}; "
+                    f"{name} refused us access to {short_list(sorted(released.refused))}; "
                     "any copies among those keep our label"
                 )
         await self._remove_control_plane()
@@ -160,7 +160,7 @@ class Uninstall:
             if fewest is None or len(left) < fewest:
                 fewest, progressed = len(left), clock()
             elif clock() - progressed > _STALL_SECONDS:
-                holders = join_truncated(
+                holders = short_list(
                     sorted({name for each in left for name in each.metadata.finalizers})
                 )
                 raise UserError(
@@ -203,9 +203,7 @@ class Uninstall:
             await self._delete(CLUSTERS, cluster.key)
         await self._delete(CONFIGS, (host.system_namespace, CONFIG_NAME))
         if self.neighbours:
-            self.changes.notes.append(
-                f"the CRDs stay, for {join_truncated(sorted(self.neighbours))}"
-            )
+            self.changes.notes.append(f"the CRDs stay, for {short_list(sorted(self.neighbours))}")
             return
         for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
             if not self.changes.dry_run:
@@ -228,7 +226,7 @@ class Uninstall:
                     await asyncio.sleep(_POLL_SECONDS)
         except TimeoutError:
             raise UserError(
-                f"the CRDs {join_truncated(sorted(names))} are still being deleted; "
+                f"the CRDs {short_list(sorted(names))} are still being deleted; "
                 "look for finalizers on their objects, then run this again"
             ) from None
 

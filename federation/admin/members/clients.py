@@ -64,9 +64,7 @@ class MemberResults(Generic[T]):
 
 
 @asynccontextmanager
-async def connect(
-    host: Host, names: Collection[str] = (), client_type: type[Client] = Client
-) -> AsyncIterator[list[MemberClient]]:
+async def connect(host: Host, names: Collection[str] = ()) -> AsyncIterator[list[MemberClient]]:
     """The named members, or all, in order of name. Only the host is contacted."""
     joined = {cluster.metadata.name: cluster for cluster in await host.clusters()}
     clusters = [cluster_named(name, joined) for name in sorted(set(names or joined))]
@@ -77,7 +75,7 @@ async def connect(
             try:
                 key = host.system_namespace, cluster.spec.secret_ref.name
                 secret = await host.client.read(SECRETS, key, Secret)
-                client = client_type(access_to(cluster, secret, host.allowed_plugins))
+                client = Client(access_to(cluster, secret, host.allowed_plugins))
                 return MemberClient(cluster, secret, await clients.enter_async_context(client))
             except UserError as error:
                 return MemberClient(cluster, secret, error)

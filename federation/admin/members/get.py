@@ -1,7 +1,7 @@
 """Lists one kind in all members at once, and optionally watches it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -15,7 +15,7 @@ from federation.kube.client import Client, Page
 from federation.kube.discovery import discover
 from federation.kube.errors import ApiError
 from federation.kube.nesting import DEEPEST_ANSWER
-from federation.kube.transport import JSON, Params
+from federation.kube.transport import JSON
 from federation.kube.watch import Event, Query, list_and_watch
 from federation.objects import Json, Key, Metadata, Object, ResourceType, Wire, depth_of
 
@@ -43,7 +43,7 @@ class GetOptions:
             "labelSelector": self.label_selector,
             "fieldSelector": ",".join(filter(None, [named, self.field_selector])),
         }
-        return Query(type_, self.namespace, selectors)
+        return Query(type_, self.namespace, selectors, JSON if self.whole else _TABLE)
 
 
 class Column(Wire):
@@ -149,17 +149,8 @@ class _InitialBuffer:
         return False
 
 
-class TableClient(Client):
-    """Its watches send the server's table rows instead of whole objects."""
-
-    def lines(
-        self, path: str, params: Params, accept: str, timeout: float
-    ) -> AsyncGenerator[list[bytes]]:
-        return super().lines(path, params, _TABLE, timeout)
-
-
 class _MemberWatcher:
-    """Prints one member's rows and their changes. It is the sink of `kube.watch.follow`."""
+    """Prints one member's rows and their changes. It is the sink of `list_and_watch`."""
 
     def __init__(self, member: MemberClient, options: GetOptions, printer: RowPrinter) -> None:
         self.query: Query | None = None
@@ -201,9 +192,9 @@ class _MemberWatcher:
             return since
         rows: list[Row] = []
         path, params = query.type.path(query.namespace), {"limit": "500", **query.selectors}
-        accept = JSON if self._options.whole else _TABLE
         while True:
-            page = client.decode(await client.request("GET", path, params, accept=accept), _Page)
+            answer = await client.request("GET", path, params, accept=query.accept)
+            page = client.decode(answer, _Page)
             rows += self._rows(query.type, page)
             if not page.metadata.next:
                 self._replace(rows)

@@ -24,7 +24,7 @@ from federation.errors import UserError
 from federation.plan.copy.actions import DeleteCopy, ReleaseCopy, RemovalAction
 from federation.plan.intents import Write
 from federation.plan.removal import PROTECTED
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 
 _SETTLED_STATES = {
     State.REMOVAL_HELD,
@@ -113,7 +113,7 @@ async def review(host: Host, name: str, timeout: float) -> list[HeldCopy]:
 def _mismatch_message(cluster: Cluster, copies: list[CopyStatus]) -> str:
     hold = cluster.status.held_removals
     odd = [c for c in copies if c.stale or (isinstance(c.action, DeleteCopy) and not c.held)]
-    unclear = join_truncated(
+    unclear = short_list(
         [f"{copy.owner.full_name} ({copy.entry.status or 'pending'})" for copy in odd]
     )
     return (
@@ -148,7 +148,7 @@ async def approve_while_waiting(
             return
         if unseen := [copy.owner.full_name for copy in held if not was_shown(copy)]:
             raise UserError(
-                f"the held set now includes {join_truncated(unseen)}, which you were not shown, so it "
+                f"the held set now includes {short_list(unseen)}, which you were not shown, so it "
                 f"stays held; review it with `federation approve {member}`, or undo the change"
             )
         if cluster.metadata.annotations.get(markers.APPROVE_REMOVALS) != hold.token:

@@ -24,6 +24,7 @@ from federation.plan.decision import Decision
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import copy_key
 from federation.plan.outcome import Outcome
+from federation.plan.truncate import short_list
 
 _NOT_OURS = State.ALREADY_EXISTS, State.MANAGED_LABEL_FALSE, State.OTHER_FEDERATION
 
@@ -118,7 +119,7 @@ async def _mark_drained(cache: HostCache, name: str, confirmed: Collection[str])
             if r.action == "delete" and r.owner.uid not in confirmed
         ]:
             raise UserError(
-                f"since the preview, the drain has come to include {join_truncated(new)}; "
+                f"since the preview, the drain has come to include {short_list(new)}; "
                 "nothing was changed, so run this again"
             )
         if await cache.annotate(cache.member(name), {markers.DRAIN: "true"}):

@@ -12,7 +12,7 @@ from federation.errors import UserError
 from federation.objects import SECRETS, Json
 from federation.plan.rollout import target_of, undo_target
 from federation.plan.status import PROPAGATION
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 from federation.plan.waves import (
     blocking_wave,
     promote_annotation,
@@ -57,7 +57,7 @@ def history(resource: Federated) -> list[list[str]]:
             str(entry.generation),
             entry.created_at,
             entry.result or (state.phase if entry.revision == state.target else "Superseded"),
-            join_truncated(
+            short_list(
                 [c.name for c in status.clusters if state.revision_in(c.name) == entry.revision]
             ),
         ]
@@ -102,7 +102,7 @@ async def promote(
     unready = {c.name for c in typed.status.clusters if c.health and c.health != Health.READY}
     named = (index for index, wave in waves.items() if wave.name == name)
     if (index := next(named, None) if name else blocking_wave(state, unready)) is None:
-        names = join_truncated([wave.name for wave in waves.values()])
+        names = short_list([wave.name for wave in waves.values()])
         raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
     type_ = typed.config.federated
     await host.annotate(

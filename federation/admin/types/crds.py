@@ -14,6 +14,7 @@ from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, Json, Object
+from federation.plan.truncate import short_list
 
 _SERVING_SECONDS = 60
 _POLL_SECONDS = 0.1
@@ -104,12 +105,13 @@ async def _upgrade(client: Client, live: Json | None, crd: Json, changes: Change
     if not is_ours(live) and (annotated := [n for n in specs if _has_annotations(specs[n])]):
         changes.warnings.append(
             f"KubeFed ignored the annotations in templates of {type_of_crd(live).plural}, "
-            f"but they will now reach the copies: {join_truncated(annotated)}; remove any that should not"
+            f"but they will now reach the copies: {short_list(annotated)}; "
+            "remove any that should not"
         )
     if malformed := [name for name, spec in specs.items() if not admits(crd, spec)]:
         changes.warnings.append(
             f"{_name(crd)} keeps a lenient schema, because these have a malformed selector, "
-            f"override or replica count: {join_truncated(malformed)}; correct them and run this again"
+            f"override or replica count: {short_list(malformed)}; correct them and run this again"
         )
         return _merged_over(live, lenient(crd))
     return upgraded

@@ -24,6 +24,7 @@ from federation.errors import UserError
 from federation.kube.discovery import Discovery, ServedType, discover
 from federation.kube.errors import ApiError
 from federation.objects import Json, ResourceType, Wire
+from federation.plan.truncate import short_list
 from federation.plan.wrap.manifest import Manifest
 
 _DIRECTIVE_KINDS = ("EnableTypeDirective", "TypeDirective")
@@ -81,7 +82,7 @@ async def resolve(
         found = await _search(host, directives)
     if found.silent:
         changes.warnings.append(
-            f"these members were not searched: {join_truncated(sorted(found.silent))}"
+            f"these members were not searched: {short_list(sorted(found.silent))}"
         )
     definitions = {}
     for directive in directives:
@@ -92,7 +93,7 @@ async def resolve(
         if lacking := found.lacking(config.target):
             version = config.spec.target_type.version
             changes.notes.append(
-                f"{name} is not served at {version} in {join_truncated(sorted(lacking))}"
+                f"{name} is not served at {version} in {short_list(sorted(lacking))}"
             )
     return list(definitions.values())
 
@@ -149,7 +150,7 @@ def _configure(
     target, spec = served.type, directive.spec
     if missing := {*SYNC_VERBS} - {*served.verbs}:
         raise UserError(
-            f"{target.name} cannot be federated: its API has no {join_truncated(sorted(missing))}"
+            f"{target.name} cannot be federated: its API has no {short_list(sorted(missing))}"
         )
     if CATEGORY in served.categories and target.kind.startswith("Federated"):
         inner = target.kind.removeprefix("Federated")

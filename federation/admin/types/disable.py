@@ -13,7 +13,7 @@ from federation.errors import UserError
 from federation.kube.client import METADATA_LIST
 from federation.kube.discovery import Discovery, discover
 from federation.objects import CRDS, NAMESPACES, Object, ResourceType
-from federation.plan.truncate import join_truncated
+from federation.plan.truncate import short_list
 
 
 async def disable(
@@ -90,7 +90,7 @@ async def _check_unused(
 
 
 def _names(resources: list[Object]) -> str:
-    return join_truncated(sorted("/".join(filter(None, resource.key)) for resource in resources))
+    return short_list(sorted("/".join(filter(None, resource.key)) for resource in resources))
 
 
 async def remember_disabled(host: Host, names: Iterable[str]) -> None:

@@ -45,10 +45,9 @@ async def get(
     federation get configmap/settings -o yaml
     """
     from federation.admin.members.clients import connect
-    from federation.admin.members.get import GetOptions, TableClient, get_objects
+    from federation.admin.members.get import GetOptions, get_objects
     from federation.cli import output
     from federation.cli.get_view import Printer
-    from federation.kube.client import Client
 
     if "/" in kind and not name:
         kind, _, name = kind.partition("/")
@@ -60,7 +59,7 @@ async def get(
         within = "" if all_namespaces else namespace or host.context.namespace
         whole = style in ("json", "yaml")
         options = GetOptions(kind, name, within, selector, field_selector, whole)
-        async with connect(host, names, Client if whole else TableClient) as members:
+        async with connect(host, names) as members:
             namespaced = await get_objects(members, options, printer, watch)
     where = f" in namespace {within}" if within and namespaced else ""
     if name and not (printer.count or printer.failed):

@@ -131,13 +131,13 @@ async def promote(
     """
     from federation.admin.resources import rollout
     from federation.cli import output
-    from federation.plan.truncate import join_truncated
+    from federation.plan.truncate import short_list
 
     wanted = named.parse()
     async with host_flags.connect() as host:
         typed = await rollout.load(host, *wanted)
         number, skipped = await rollout.promote(host, typed, revision, wave, dry_run)
-        members = join_truncated(sorted(skipped.members)) or "no member"
+        members = short_list(sorted(skipped.members)) or "no member"
         text = f"{typed.name} revision {number} skips {skipped.name} ({members})"
         output.say(text, output.dry_run_suffix(dry_run))
 

@@ -9,6 +9,7 @@ from federation.api.federated import Health, MemberStatus, State
 from federation.api.rollout import Phase
 from federation.cli.output import Cell, styled
 from federation.cli.screen import Block
+from federation.plan.truncate import short_list
 
 HEALTHY = "ok", Health.READY, Phase.COMPLETE
 TRANSIENT = (
@@ -61,9 +62,7 @@ def _holds(cache: HostCache, resources: list[TypedResource]) -> Iterator[str]:
     for name, count in sorted(totals.items()):
         held = here.get(name, [])
         elsewhere = " and others" if len(held) < count else ""
-        among = (
-            f" ({join_truncated([each.owner.name for each in held])}{elsewhere})" if held else ""
-        )
+        among = f" ({short_list([each.owner.name for each in held])}{elsewhere})" if held else ""
         namespaces = {each.owner.resource.metadata.namespace for each in held}
         narrow = len(namespaces) == 1 and all(namespaces) and (elsewhere or cache.members is None)
         remedy = remedy_for(held, f"{name} -n {min(namespaces)}" if narrow else name)

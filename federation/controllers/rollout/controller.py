@@ -20,6 +20,7 @@ from federation.plan.intents import Write
 from federation.plan.placement.schedule import runs_anywhere
 from federation.plan.reports import Report, evidence_of
 from federation.plan.rollout import RolloutInput, advance, content_of
+from federation.plan.truncate import short_list
 from federation.plan.waves import skip_messages
 
 log = structlog.get_logger()
@@ -78,7 +79,7 @@ class RolloutController:
             self._resources.record_event(state, f"Rollout{new.phase}", message, warning=new.failed)
         known = skip_messages(old) if old and new and old.target == new.target else []
         if new and (skipped := [skip for skip in skip_messages(new) if skip not in known]):
-            message = f"revision {new.target} {join_truncated(skipped)}"
+            message = f"revision {new.target} {short_list(skipped)}"
             self._resources.record_event(state, "WaveSkipped", message, warning=True)
 
     async def _reconcile(self, state: ResourceState) -> None:

@@ -1,9 +1,9 @@
 """Which copies take stored data with them when they are deleted."""
 
-from msgspec import Raw, field
+from msgspec import Raw, field, json
 
 from federation.api.federated import Federated
-from federation.objects import ResourceType, Wire
+from federation.objects import ResourceType, Wire, levels
 
 VOLUME_TYPES = {"persistentvolumeclaims", "persistentvolumes"}
 STATEFUL_SETS = "statefulsets.apps"
@@ -29,7 +29,12 @@ class StatefulSet(Wire):
 
 def may_hold_data(target: ResourceType, resource: Federated) -> bool:
     """For a command, which sees no copy. An override may set a StatefulSet's policy too."""
-    if target.name == STATEFUL_SETS:
-        spec = bytes(resource.spec)
-        return b"whenDeleted" in spec and b'"Delete"' in spec
-    return target.name in VOLUME_TYPES
+    if target.name != STATEFUL_SETS:
+        return target.name in VOLUME_TYPES
+    return any(
+        node.get("whenDeleted") == "Delete"
+        or (node.get("value") == "Delete" and str(node.get("path")).endswith("/whenDeleted"))
+        for level in levels(json.decode(resource.spec))
+        for node in level
+        if isinstance(node, dict)
+    )

@@ -141,7 +141,7 @@ async def test_a_watch_whose_client_is_closed_fails_like_any_other(fleet, namesp
     version = fleet.member1.create(_config_map(namespace, "a"))["metadata"]["resourceVersion"]
     fleet.member1.create(_config_map(namespace, "b"))
     async with _client(fleet, proxy, Credential(fleet.member1.token)) as client:
-        stream = watch.changes(client, Query(CONFIG_MAPS, namespace), version)
+        stream = watch.watch_events(client, Query(CONFIG_MAPS, namespace), version)
         await anext(stream)
         # As when a member is unjoined: the read comes while the connection is still closing.
         closing = asyncio.create_task(client.__aexit__())

@@ -17,9 +17,11 @@ from federation.api.typeconfig import type_config_for
 from federation.clusters.renewal import TOKEN_TTL
 from federation.errors import UserError
 from federation.objects import CONFIG_MAPS, Metadata
-from federation.plan.decision import UNTOUCHED, PlanInput
+from federation.plan.copy.actions import DeleteCopy
+from federation.plan.decision import PlanInput
 from federation.plan.explain import explain
-from federation.plan.intents import Remove, Write
+from federation.plan.intents import Write
+from federation.plan.outcome import Outcome
 from federation.plan.placement.selection import ClusterInfo
 
 ALL = {"clusterSelector": {}}
@@ -98,7 +100,7 @@ def copy_status(state=State.REMOVAL_HELD, message="", intent=None, generation=1,
         type_config_for(CONFIG_MAPS), resource(ALL, generation, observedGeneration=1)
     )
     entry = MemberStatus("a", state, message, hold=hold)
-    return CopyStatus(owner, entry, intent or Remove({}, Cause.DRAIN))
+    return CopyStatus(owner, entry, intent or DeleteCopy({}, Cause.DRAIN, ()))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def copy_status(state=State.REMOVAL_HELD, message="", intent=None, generation=1,
         ),
         pytest.param([copy_status(intent=Write(None, None))], 2, False, id="one was called off"),
         pytest.param([copy_status(generation=2)], 2, False, id="one was edited"),
-        pytest.param([copy_status(intent=UNTOUCHED, hold=None)], 1, True, id="protected"),
+        pytest.param([copy_status(intent=Outcome(State.HELD), hold=None)], 1, True, id="protected"),
         pytest.param(
             [copy_status(State.WAITING_FOR_REMOVAL, "finalizer", hold=None)],
             1,

@@ -96,7 +96,7 @@ def test_answers_at_any_moment_never_outlast_the_watch(deletions, data):
             live = None
         else:
             events.append(event("MODIFIED" if live else "ADDED", at(version)))
-            answers.append((cache.offer, live := at(version)))
+            answers.append((cache.record_write, live := at(version)))
     for step in data.draw(st.permutations([*answers, *[None] * len(events)])):
         take, argument = step or (cache.apply, events.pop(0))
         take(argument)
