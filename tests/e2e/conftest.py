@@ -214,6 +214,8 @@ def _fleet(config, tmp_path_factory, members=2, **spec):
                 versions = [versions[min(i, 2)] for i in range(members + 1)]
             specs = host_and_members(members, versions, **{"audit": True} | spec)
             made = Fleet(stack.enter_context(Sandbox.up(folder, specs)))
+            # This frees their fork servers for the next fleet.
+            stack.callback(lambda: [each.kill() for each in made.controllers])
         _live_fleets.append(made)
         stack.callback(_live_fleets.remove, made)
         yield made

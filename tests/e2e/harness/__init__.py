@@ -20,7 +20,7 @@ Fixtures, in conftest.py: `fleet`, `namespace`, `enable`, `limit_rights`, `clust
     waiting.py      eventually, consistently
     interactive.py  running: a command that watches, waits or asks while the test acts
     workloads.py    a Deployment, and the status that its pods would cause
-    fork_server.py  how `fleet.cli` starts a command without importing everything again
+    fork_server.py  starts commands and controllers without importing everything again
 
 Other programs come from `federation.sandbox.conda_program("helm", "kubernetes-helm")`.
 """

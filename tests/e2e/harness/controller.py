@@ -1,15 +1,47 @@
 """A `federation run` process."""
 
 import json
+import os
 import signal
+import subprocess
 
+import psutil
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from federation.sandbox import reserve_port
+from federation.sandbox import Process, reserve_port
 from tests.e2e.harness.commands import FEDERATION, environment
+from tests.e2e.harness.fork_server import Fork
 from tests.e2e.harness.objects import SYSTEM
 from tests.e2e.harness.waiting import eventually
+
+
+class _ForkableProcess(Process):
+    """A Process that can also be started by the fork server, and is then not our child."""
+
+    _fork = None
+
+    def start(self, command, env=None):
+        super().start(command, env)
+        self._fork = None
+
+    def fork(self, args, env):
+        assert not self.pid, f"{self.name} is already running"
+        streams, self._child = (os.devnull, self.log, self.log), None
+        self._fork = Fork(args, env, self.log.parent, streams, pid_file=self._pid_file)
+        eventually(lambda: self.pid or self._fork.poll() is not None)
+
+    def send(self, number):
+        super().send(number)
+        if self._fork and number == signal.SIGSTOP:
+            eventually(lambda: not (pid := self.pid) or psutil.Process(pid).status() == "stopped")
+
+    def wait(self, timeout=60):
+        if not self._fork:
+            return super().wait(timeout)
+        if (status := self._fork.poll(timeout)) is None:
+            raise subprocess.TimeoutExpired(self.name, timeout)
+        return status
 
 
 class Controller:
@@ -18,7 +50,7 @@ class Controller:
     def __init__(self, host, process):
         self.metrics_addr = f"127.0.0.1:{reserve_port()}"
         self.healthz_addr = f"127.0.0.1:{reserve_port()}"
-        self.process = process
+        self.process = _ForkableProcess(process.log.parent, process.name)
         self.customised = False
         self._host = host
         self._meant_to_run = False
@@ -37,16 +69,16 @@ class Controller:
 
     def start(self, *flags, env=None, wait=True):
         """Waits for /readyz. Flags come last, so they can override --kubeconfig and --context."""
-        self.process.start(
-            [
-                *FEDERATION,
-                "run",
-                *("--kubeconfig", self._host.kubeconfig, "--context", self._host.context),
-                *("--metrics-addr", self.metrics_addr, "--healthz-addr", self.healthz_addr),
-                *flags,
-            ],
-            environment(self._host.kubeconfig, env),
-        )
+        args = [
+            "run",
+            *("--kubeconfig", self._host.kubeconfig, "--context", self._host.context),
+            *("--metrics-addr", self.metrics_addr, "--healthz-addr", self.healthz_addr),
+            *flags,
+        ]
+        if env:  # As in `commands.run`, variables need an interpreter of their own.
+            self.process.start([*FEDERATION, *args], environment(self._host.kubeconfig, env))
+        else:
+            self.process.fork(args, environment(self._host.kubeconfig))
         self.customised = bool(flags or env)
         if wait:
             eventually(lambda: not self.pid or self.probe("/readyz") == 200)

@@ -4,12 +4,14 @@ Most of a short command's CPU goes into imports, and the suite runs many hundred
 still gets a process, an environment and streams of its own, and exits in the ordinary way.
 """
 
+import fcntl
 import gc
 import json
 import math
 import os
 import pkgutil
 import runpy
+import selectors
 import signal
 import subprocess
 import sys
@@ -19,30 +21,49 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-_PRELOADED = "federation.cli", "federation.admin"
-_STREAMS = "stdin", "stdout", "stderr"
+_PRELOADED = "federation.cli", "federation.admin", "federation.manager"
 # A fork keeps its server's hash seed. Servers take turns, so that output which depends on the
 # order of a set still differs between two runs of a command.
 _SERVERS = 2
 _idle = deque()
 
 
+class Fork:
+    """A running `federation ARGS`. It has a server to itself until `poll` has seen it exit.
+
+    `streams` are the paths of its stdin, stdout and stderr. It gets SIGALRM after `timeout`. With
+    a `pid_file`, it locks and fills that as a sandbox's Process would.
+    """
+
+    def __init__(self, args, env, cwd, streams, timeout=0, pid_file=None):
+        self._server = _idle.popleft() if len(_idle) >= _SERVERS else _start_server(env)
+        self._status = None
+        request = [args, env, Path(cwd or ".").resolve(), streams, timeout, pid_file]
+        print(json.dumps(request, default=str), file=self._server.stdin, flush=True)
+
+    def poll(self, timeout=0):
+        """The exit status, or None if it still runs after that many seconds."""
+        if self._status is None:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._server.stdout, selectors.EVENT_READ)
+                if selector.select(timeout):
+                    reply = self._server.stdout.readline()
+                    assert reply, "the fork server exited; its error is in the captured stderr"
+                    self._status = int(reply)
+                    _idle.append(self._server)
+        return self._status
+
+
 def run(args, *, input, env, cwd, timeout):
     """Like `subprocess.run` of `federation ARGS`, with its output captured as text."""
-    server = _idle.popleft() if len(_idle) >= _SERVERS else _start_server(env)
     with tempfile.TemporaryDirectory() as folder:
-        stdin, stdout, stderr = (Path(folder, name) for name in _STREAMS)
+        streams = stdin, stdout, stderr = [Path(folder, name) for name in ("in", "out", "err")]
         stdin.write_text(input or "")
-        cwd = str(Path(cwd or ".").resolve())
-        request = {"args": args, "env": env, "cwd": cwd, "folder": folder, "timeout": timeout}
-        print(json.dumps(request), file=server.stdin, flush=True)
-        reply = server.stdout.readline()
-        assert reply, "the fork server exited; see its error in the captured stderr"
-        _idle.append(server)
+        status = Fork(args, env, cwd, streams, timeout).poll(timeout=None)
         command, output = ["federation", *args], (stdout.read_text(), stderr.read_text())
-    if int(reply) == -signal.SIGALRM:
+    if status == -signal.SIGALRM:
         raise subprocess.TimeoutExpired(command, timeout, *output)
-    return subprocess.CompletedProcess(command, int(reply), *output)
+    return subprocess.CompletedProcess(command, status, *output)
 
 
 def _start_server(env):
@@ -74,10 +95,15 @@ def _preload():
     gc.freeze()  # Otherwise a fork's first full collection would copy every page.
 
 
-def _run_in_fork(args, env, cwd, folder, timeout):
+def _run_in_fork(args, env, cwd, streams, timeout, pid_file):
     signal.alarm(math.ceil(timeout))
-    for number, name in enumerate(_STREAMS):
-        _redirect(number, Path(folder, name))
+    for number, path in enumerate(streams):
+        _redirect(number, path)
+    if pid_file:
+        os.setsid()
+        locked = os.open(pid_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
+        fcntl.flock(locked, fcntl.LOCK_EX)
+        os.write(locked, str(os.getpid()).encode())
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
@@ -95,4 +121,4 @@ def _federation(args):
 
 
 if __name__ == "__main__":
-    _run_in_fork(**_serve())
+    _run_in_fork(*_serve())
