@@ -96,11 +96,6 @@ class Client(Transport):
         path = type_.path(namespace)
         return await self.request("POST", path, params, _encoded(body), accept=accept)
 
-    async def replace(
-        self, type_: ResourceType, key: Key, body: Json, subresource: str = ""
-    ) -> bytes:
-        return await self.request("PUT", type_.path(*key, subresource), None, _encoded(body))
-
     async def patch(
         self,
         type_: ResourceType,

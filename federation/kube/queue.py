@@ -111,11 +111,11 @@ class WorkQueue(Generic[T]):
             timer.cancel()
         self._timers[item] = loop.call_later(max(delay, 0.001), self._due, item)
 
-    def retry(self, item: T, longest: float = LONGEST_RETRY) -> None:
+    def retry(self, item: T) -> None:
         failures = self._failures.get(item, 0)
         self._failures[item] = failures + 1
         self.metrics.retries += 1
-        self.add_after(item, backoff(failures, longest))
+        self.add_after(item, backoff(failures, LONGEST_RETRY))
 
     async def run(self, handle: Callable[[T], Awaitable[None]]) -> None:
         try:
