@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 import msgspec
@@ -29,28 +30,22 @@ T = TypeVar("T", bound=Cached)
 _untyped = msgspec.json.Decoder(Object)
 
 
+@dataclass(eq=False)
 class Informer(Generic[T]):
     """While `synced` is false, an object that is missing from the cache may still exist."""
 
-    def __init__(
-        self,
-        parse: Callable[[Raw], T],
-        on_change: Callable[[T | None, T | None], None],
-        on_state: Callable[[], None] = lambda: None,
-        wanted: Callable[[Key], bool] = lambda _: True,
-    ) -> None:
-        """Calls `on_change(old, new)`, and `on_state()` when `synced` or `error` changes.
+    parse: Callable[[Raw], T]
+    on_change: Callable[[T | None, T | None], None]
+    """Given old and new. For a deletion, old is the final state if `synced`, else the last seen."""
+    on_state: Callable[[], None] = lambda: None
+    """Called when `synced` or `error` changes."""
+    wanted: Callable[[Key], bool] = lambda _: True
 
-        For a deletion, `old` is the final state if `synced`, and otherwise the last state seen.
-        """
+    def __post_init__(self) -> None:
         self.synced = False
         self.error: KubeError | None = None
         self.listed = asyncio.Event()
         """Set by the first complete list, and never cleared."""
-        self._parse = parse
-        self._on_change = on_change
-        self._on_state = on_state
-        self._wanted = wanted
         self._namespaces: dict[str, dict[str, T]] = {}
         self._position = 0
 
@@ -93,7 +88,7 @@ class Informer(Generic[T]):
         pages = client.pages(query.type, query.namespace, query.selectors, list_accept(query))
         async for page in pages:
             items = (self._try_parse(raw) for raw in page.items or ())
-            fresh.update((item.key, item) for item in items if item and self._wanted(item.key))
+            fresh.update((item.key, item) for item in items if item and self.wanted(item.key))
         previous = {item.key: item for item in self}
         self._position = numeric_version(page.metadata.resource_version)
         # Keep only what we wrote during the list. Versions cached earlier may look newer than the
@@ -106,10 +101,10 @@ class Informer(Generic[T]):
             self._store(item)
         self.synced = False
         for key in fresh | previous:
-            self._on_change(previous.get(key), fresh.get(key))
+            self.on_change(previous.get(key), fresh.get(key))
         self.synced, self.error = True, None
         self.listed.set()
-        self._on_state()
+        self.on_state()
         return page.metadata.resource_version
 
     def apply(self, event: Event) -> str:
@@ -123,23 +118,23 @@ class Informer(Generic[T]):
         old = self.get(key)
         if event.type == "BOOKMARK" or (old is not None and old.numeric_version > self._position):
             return version
-        if item is not None and event.type != "DELETED" and self._wanted(key):
+        if item is not None and event.type != "DELETED" and self.wanted(key):
             self._store(item)
-            self._on_change(old, item)
+            self.on_change(old, item)
         elif old is not None:
             self._drop(key)
-            self._on_change(item or old, None)
+            self.on_change(item or old, None)
         return version
 
     def fail(self, error: KubeError) -> None:
         changed = str(error) != str(self.error)
         self.synced, self.error = False, error
         if changed:
-            self._on_state()
+            self.on_state()
 
     def _try_parse(self, raw: Raw) -> T | None:
         try:
-            return self._parse(raw)
+            return self.parse(raw)
         except msgspec.ValidationError as error:
             log.error("ignoring a malformed object", key=_untyped.decode(raw).key, error=str(error))
             return None

@@ -1,6 +1,7 @@
 """Renders a template into the copy that each member should have."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
@@ -62,31 +63,25 @@ class _Rendering(NamedTuple):
     result: Body | Hold
 
 
+@dataclass(eq=False)
 class Renderer:
     """Renders one resource for any member, doing shared work once."""
 
-    def __init__(
-        self,
-        spec: Spec,
-        target: ResourceType,
-        key: Key,
-        uid: str,
-        schemas: SchemaSource,
-        shard: int | None = None,
-        work: WorkLimit | None = None,
-    ) -> None:
-        self._spec = spec
-        self._target = target
-        self._key = key
-        self._salt = uid.encode()
-        self._schemas = schemas
-        self._shard = shard
-        self._work = work or WorkLimit()
-        self._variables = variables_in(spec)
-        self._template_steps = _STEPS_PER_RENDERING + steps_for(spec.template)
+    spec: Spec
+    target: ResourceType
+    key: Key
+    uid: str
+    schemas: SchemaSource
+    shard: int | None = None
+    work: WorkLimit = field(default_factory=WorkLimit)
+
+    def __post_init__(self) -> None:
+        self._salt = self.uid.encode()
+        self._variables = variables_in(self.spec)
+        self._template_steps = _STEPS_PER_RENDERING + steps_for(self.spec.template)
         self._renderings: dict[_Variant, list[_Rendering]] = {}
         try:
-            self._overrides: Overrides | Hold = Overrides(spec.overrides or [])
+            self._overrides: Overrides | Hold = Overrides(self.spec.overrides or [])
         except PlanError as error:
             self._overrides = _hold(State.APPLY_OVERRIDES_FAILED, error)
 
@@ -98,10 +93,10 @@ class Renderer:
         if isinstance(overrides, Hold):
             return [overrides] * len(clusters)
         try:
-            self._work.spend(overrides.steps_to_choose(len(clusters)))
+            self.work.spend(overrides.steps_to_choose(len(clusters)))
             variants = [self._variant(overrides, cluster, outage) for cluster in clusters]
             distinct = {variant for variant in variants if isinstance(variant, _Variant)}
-            self._work.check(sum(self._steps(overrides, variant) for variant in distinct))
+            self.work.check(sum(self._steps(overrides, variant) for variant in distinct))
             return [
                 variant if isinstance(variant, Hold) else self._cached(overrides, variant, cluster)
                 for cluster, variant in zip(clusters, variants, strict=True)
@@ -124,9 +119,9 @@ class Renderer:
     def _cached(self, overrides: Overrides, variant: _Variant, cluster: ClusterInfo) -> Body | Hold:
         renderings = self._renderings.setdefault(variant, [])
         for schemas, result in renderings:
-            if all(self._schemas(cluster.served_as, type_) == schemas[type_] for type_ in schemas):
+            if all(self.schemas(cluster.served_as, type_) == schemas[type_] for type_ in schemas):
                 return result
-        self._work.spend(self._steps(overrides, variant))
+        self.work.spend(self._steps(overrides, variant))
         renderings.append(self._render(overrides, variant, cluster))
         return renderings[-1].result
 
@@ -135,7 +130,7 @@ class Renderer:
 
         def schema(body: Json) -> Schema:
             type_ = self._type_of(body)
-            found = used[type_] = used.get(type_) or self._schemas(cluster.served_as, type_)
+            found = used[type_] = used.get(type_) or self.schemas(cluster.served_as, type_)
             if isinstance(found, Hold):
                 raise _NoSchema(found)
             return found
@@ -144,11 +139,11 @@ class Renderer:
         try:
             body = self._base()
             failure = State.APPLY_OVERRIDES_FAILED
-            body = overrides.apply(body, variant.chosen, schema, self._work)
+            body = overrides.apply(body, variant.chosen, schema, self.work)
             if self._variables:
-                body = substitute(body, variant.values, self._work)
+                body = substitute(body, variant.values, self.work)
             failure = State.COMPUTE_RESOURCE_FAILED
-            return _Rendering(used, self._to_body(normalize(body, self._target, self._work)))
+            return _Rendering(used, self._to_body(normalize(body, self.target, self.work)))
         except PlanError as error:
             return _Rendering(used, _hold(failure, error))
         except _NoSchema as missing:
@@ -156,17 +151,17 @@ class Renderer:
 
     def _base(self) -> Json:
         """The template, always with `labels` and `annotations`, so overrides can add to them."""
-        template = self._spec.template or {}
+        template = self.spec.template or {}
         metadata = _map(template, "metadata")
         present = {name: _map(metadata, name) for name in ("labels", "annotations")}
         return {**template, "metadata": {**metadata, **present}}
 
     def _type_of(self, body: Json) -> ResourceType:
-        api_version = self._work.spend_on(str(body.get("apiVersion") or self._target.api_version))
+        api_version = self.work.spend_on(str(body.get("apiVersion") or self.target.api_version))
         group, _, version = api_version.rpartition("/")
-        if group != self._target.group or not version.replace("-", "").isalnum():
-            raise PlanError(f"apiVersion is not a version of {self._target.name}; correct it")
-        return self._target.at(version)
+        if group != self.target.group or not version.replace("-", "").isalnum():
+            raise PlanError(f"apiVersion is not a version of {self.target.name}; correct it")
+        return self.target.at(version)
 
     def _to_body(self, body: Json) -> Body:
         """Identity and markers are set last, so that nothing a user wrote can change them."""
@@ -179,22 +174,22 @@ class Renderer:
         labels = {**_map(metadata, "labels"), markers.MANAGED: "true"}
         labels.pop(markers.KUBEFED_MANAGED, None)
         labels.pop(markers.SHARD, None)
-        if self._shard is not None:
-            labels[markers.SHARD] = str(self._shard)
+        if self.shard is not None:
+            labels[markers.SHARD] = str(self.shard)
         annotations = {
             name: value
             for name, value in _map(metadata, "annotations").items()
             if name not in _DROPPED_ANNOTATIONS
         }
         spec = body["spec"] if isinstance(body.get("spec"), dict) else {}
-        initial_replicas = spec.pop("replicas", None) if self._spec.retain_replicas else None
+        initial_replicas = spec.pop("replicas", None) if self.spec.retain_replicas else None
         self_deleting = type_.name == "jobs.batch" and "ttlSecondsAfterFinished" in spec
         rest, markings = _canonical(body), _canonical([labels, annotations])
         if len(rest) + len(markings) > LARGEST_COPY:
             raise PlanError("the copy would be larger than 3 MiB, which no cluster takes; split it")
         return Body(
             type_,
-            self._key,
+            self.key,
             labels,
             annotations,
             rest,
