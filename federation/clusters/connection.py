@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Self
 
 import msgspec
 
@@ -64,9 +65,7 @@ class ClusterConnection:
         """The quickest of the latest probes, since load delays some but distance delays all."""
         return min(self._round_trips, default=0)
 
-    async def run(
-        self, host: Client | None, on_change: Callable[["ClusterConnection"], None]
-    ) -> None:
+    async def run(self, host: Client | None, on_change: Callable[[Self], None]) -> None:
         """Given the host, it also keeps a short-lived token renewed there."""
         if self.client is None:
             return
@@ -80,9 +79,7 @@ class ClusterConnection:
         finally:
             requests.unregister()
 
-    async def _keep_probing(
-        self, client: Client, on_change: Callable[["ClusterConnection"], None]
-    ) -> None:
+    async def _keep_probing(self, client: Client, on_change: Callable[[Self], None]) -> None:
         while True:
             before = self.health.finding, self.identity, self.version
             with metrics.PROBE_SECONDS.time():

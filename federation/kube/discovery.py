@@ -8,7 +8,7 @@ import msgspec
 
 from federation.kube.client import Client
 from federation.kube.errors import InvalidResponse
-from federation.objects import ResourceType, Wire
+from federation.objects import Object, ResourceType, Wire
 
 _ACCEPT = ",".join(
     f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
@@ -41,12 +41,7 @@ class _Version(Wire):
     freshness: str = ""
 
 
-class _GroupName(Wire):
-    name: str = ""
-
-
-class _Group(Wire):
-    metadata: _GroupName
+class _Group(Object):
     versions: list[_Version] = []
 
 

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Protocol
 
 import msgspec
 import structlog
@@ -65,15 +64,6 @@ class Lock(Object):
     spec: Claim = msgspec.field(default_factory=Claim)
 
 
-class ResourceLock(Protocol):
-    """The type of object that stores a claim, and where in that object it is stored."""
-
-    @property
-    def type_(self) -> ResourceType: ...
-    def read(self, lock: Lock) -> Claim: ...
-    def write(self, claim: Claim) -> Json: ...
-
-
 class LeaseLock:
     type_ = LEASES
 
@@ -109,7 +99,8 @@ class Lease:
     The watch only wakes us up. Every decision is based on a live read or a conditional write.
     """
 
-    lock_kind: ResourceLock = LeaseLock()
+    lock_kind: LeaseLock | AnnotationLock = LeaseLock()
+    """The type of object that stores a claim, and where in that object it is stored."""
 
     def __init__(self, client: Client, key: Key, identity: str, timing: LeaseTiming) -> None:
         self.key = key
