@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import msgspec
 
@@ -27,15 +27,6 @@ LOADING = Hold(State.PROPAGATING, "waiting for the member's schema")
 
 class _Index(Wire):
     paths: Json = {}
-
-
-@contextlib.contextmanager
-def _readable() -> Iterator[None]:
-    """An aggregated server or a proxy may answer with anything."""
-    try:
-        yield
-    except msgspec.DecodeError as error:
-        raise KubeError(f"its OpenAPI document is malformed: {error}") from None
 
 
 class DiscoveryCache:
@@ -111,9 +102,7 @@ class DiscoveryCache:
     async def next_change(self) -> None:
         """Returns after the next change, or after half a minute without one."""
         self._want_types()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(LONGEST_RETRY):
-                await self._changed.wait()
+        await wait_for(self._changed, LONGEST_RETRY)
 
     async def run(self) -> None:
         while True:
@@ -155,10 +144,9 @@ class DiscoveryCache:
     async def _load_schemas(self) -> None:
         before = dict(self._schemas), self._urls
         try:
-            with _readable():
-                raw = await self._client.request("GET", "/openapi/v3")
-                urls = msgspec.json.decode(raw, type=_Index).paths
-        except KubeError as error:
+            raw = await self._client.request("GET", "/openapi/v3")
+            urls = msgspec.json.decode(raw, type=_Index).paths
+        except (KubeError, msgspec.DecodeError) as error:
             self._fail(list(self._schemas), error)
         else:
             self._urls = urls
@@ -174,18 +162,21 @@ class DiscoveryCache:
         if url is None or url == self._loaded.get(type_):
             return
         try:
-            with _readable():
-                document = await self._client.request("GET", f"/openapi/v3/{path}")
-                schema = schema_of(document, type_)
-        except KubeError as error:
+            document = await self._client.request("GET", f"/openapi/v3/{path}")
+            schema = schema_of(document, type_)
+        except (KubeError, msgspec.DecodeError) as error:
             self._fail([type_], error)
             return
         self._loaded[type_] = url
         self._schemas[type_] = schema or self._schemas[type_]
 
-    def _fail(self, resources: list[ResourceType], error: KubeError) -> None:
+    def _fail(self, resources: list[ResourceType], error: Exception) -> None:
         """A schema that we have stays in use."""
-        failure = Hold(State.APPLY_OVERRIDES_FAILED, f"cannot read the member's schema: {error}")
+        cause = str(error)
+        # An aggregated server or a proxy may answer with anything.
+        if isinstance(error, msgspec.DecodeError):
+            cause = f"its OpenAPI document is malformed: {error}"
+        failure = Hold(State.APPLY_OVERRIDES_FAILED, f"cannot read the member's schema: {cause}")
         self._schemas |= {r: failure for r in resources if self._schemas[r] is LOADING}
 
     def _announce(self) -> None:

@@ -12,6 +12,7 @@ from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.kube.informer import Informer
 from federation.kube.lease import LeaseTiming, name_selector
+from federation.kube.tasks import first_of
 from federation.kube.watch import Query
 from federation.objects import Json
 
@@ -56,11 +57,8 @@ async def next_config(client: Client, namespace: str, current: ConfigSpec) -> Co
             log.error("keeping the previous configuration", error=str(error))
 
     informer = Informer(msgspec.json.Decoder(Config).decode, on_change)
-    async with asyncio.TaskGroup() as tasks:
-        query = Query(CONFIGS, namespace, name_selector(CONFIG_NAME))
-        watching = tasks.create_task(informer.run(client, query))
-        await changed
-        watching.cancel()
+    query = Query(CONFIGS, namespace, name_selector(CONFIG_NAME))
+    await first_of(informer.run(client, query), asyncio.wait([changed]))
     return changed.result()
 
 
