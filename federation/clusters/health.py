@@ -54,9 +54,8 @@ class ClusterHealth:
                 states.append(("Offline", "True", self.finding.value))
             case ProbeResult.MALFORMED:
                 states.append(("ConfigMalformed", "True", self.finding.value))
-        if [(c.type, c.status, c.reason) for c in previous] == states and all(
-            condition.message == self.message for condition in previous
-        ):
+        same_message = all(condition.message == self.message for condition in previous)
+        if same_message and [(c.type, c.status, c.reason) for c in previous] == states:
             return previous
         return [
             ClusterCondition(t, status, now, now, why, self.message) for t, status, why in states

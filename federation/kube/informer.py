@@ -10,9 +10,9 @@ import msgspec
 import structlog
 from msgspec import Raw
 
-from federation.kube.client import Client
+from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.errors import ApiError, KubeError
-from federation.kube.watch import Event, Query, list_accept, list_and_watch
+from federation.kube.watch import Event, Query, list_and_watch
 from federation.objects import Key, Object, numeric_version
 
 log = structlog.get_logger()
@@ -85,7 +85,8 @@ class Informer(Generic[T]):
     async def relist(self, client: Client, query: Query) -> str:
         fresh: dict[Key, T] = {}
         at_start = {item.key: item for item in self}
-        pages = client.pages(query.type, query.namespace, query.selectors, list_accept(query))
+        accept = METADATA_LIST if query.accept == METADATA else query.accept
+        pages = client.pages(query.type, query.namespace, query.selectors, accept)
         async for page in pages:
             items = (self._try_parse(raw) for raw in page.items or ())
             fresh.update((item.key, item) for item in items if item and self.wanted(item.key))

@@ -168,18 +168,10 @@ def load(path: Path | None = None, context: str | None = None) -> Context:
 
 def read(path: Path | None = None) -> Kubeconfig:
     candidates = _search_paths(path)
-    if files := [file for file in candidates if file.exists()]:
-        return _merge(files)
-    tried = ", ".join(map(str, candidates))
-    raise UserError(f"no kubeconfig at {tried}; name one with --kubeconfig or $KUBECONFIG")
-
-
-def _search_paths(path: Path | None) -> list[Path]:
-    listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
-    return [file.expanduser() for file in ([path] if path else listed or [Path("~/.kube/config")])]
-
-
-def _merge(files: list[Path]) -> Kubeconfig:
+    files = [file for file in candidates if file.exists()]
+    if not files:
+        tried = ", ".join(map(str, candidates))
+        raise UserError(f"no kubeconfig at {tried}; name one with --kubeconfig or $KUBECONFIG")
     parts = [_resolve_paths(parse(_read(str(file)), str(file)), file.parent) for file in files]
     return Kubeconfig(
         next((part.current_context for part in parts if part.current_context), ""),
@@ -187,6 +179,11 @@ def _merge(files: list[Path]) -> Kubeconfig:
         [entry for part in parts for entry in part.users],
         [entry for part in parts for entry in part.contexts],
     )
+
+
+def _search_paths(path: Path | None) -> list[Path]:
+    listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
+    return [file.expanduser() for file in ([path] if path else listed or [Path("~/.kube/config")])]
 
 
 def _resolve_paths(config: Kubeconfig, folder: Path) -> Kubeconfig:

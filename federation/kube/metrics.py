@@ -3,6 +3,7 @@
 import time
 import weakref
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from itertools import accumulate
 from typing import Any, Protocol
@@ -41,7 +42,7 @@ class _Queue(Protocol):
 
 
 class QueueMetrics:
-    """A queue's series, exported until `withdraw` is called or the queue is garbage collected."""
+    """A queue's series, exported until `unregister` is called or the queue is garbage collected."""
 
     def __init__(self, name: str, queue: _Queue) -> None:
         self.queue = queue
@@ -68,17 +69,15 @@ class RequestMetrics:
     """Records requests as one of `Transport.observers`. `host` is the API server's address."""
 
     def __init__(self, host: str) -> None:
-        self.counts: dict[tuple[str, int], int] = {}
-        self.durations: dict[str, Durations] = {}
+        self.counts = defaultdict[tuple[str, int], int](int)
+        self.durations = defaultdict[str, Durations](Durations)
         _clients[host] = self
 
     def unregister(self) -> None:
         _unregister(_clients, self)
 
     def __call__(self, method: str, code: int, seconds: float) -> None:
-        self.counts[method, code] = self.counts.get((method, code), 0) + 1
-        if method not in self.durations:
-            self.durations[method] = Durations()
+        self.counts[method, code] += 1
         self.durations[method](seconds)
 
 

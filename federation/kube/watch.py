@@ -11,7 +11,7 @@ from typing import Protocol
 import msgspec
 from msgspec import Raw
 
-from federation.kube.client import METADATA, METADATA_LIST, Client
+from federation.kube.client import Client
 from federation.kube.errors import ApiError, InvalidResponse, KubeError
 from federation.kube.tasks import backoff
 from federation.kube.transport import JSON
@@ -51,10 +51,6 @@ class Sink(Protocol):
 
 
 _events = msgspec.json.Decoder(Event)
-
-
-def list_accept(query: Query) -> str:
-    return METADATA_LIST if query.accept == METADATA else query.accept
 
 
 async def watch_events(client: Client, query: Query, since: str) -> AsyncGenerator[list[Event]]:

@@ -125,7 +125,7 @@ def tree_of(members: Iterable[Path]) -> Json:
 
 
 def names(document: Json, *wanted: Path) -> bool:
-    """Whether the document has a value at each of these paths. In a loop, keep a Document."""
+    """Whether the document has a value at each of these paths. In a loop, keep an IndexedObject."""
     return all(map(IndexedObject(document).names, wanted))
 
 

@@ -91,9 +91,8 @@ def our_paths(managers: list[FieldsEntry]) -> set[Path]:
 
 
 def patched_paths(managers: list[FieldsEntry]) -> frozenset[Path]:
-    return frozenset(
-        our_paths([manager for manager in managers if manager.manager == PATCH_MANAGER])
-    )
+    patches = [manager for manager in managers if manager.manager == PATCH_MANAGER]
+    return frozenset(our_paths(patches))
 
 
 def drops_patched_field(patched: frozenset[Path], wanted: Json) -> bool:
@@ -144,10 +143,8 @@ def take_over(
 
 def conflicting_fields(managers: list[FieldsEntry], wanted: Json) -> dict[Path, str]:
     """The fields that the template sets and another manager has taken, each with that manager."""
-    template, ours = (
-        IndexedObject(wanted),
-        [manager.tree() for manager in managers if manager.is_ours],
-    )
+    template = IndexedObject(wanted)
+    ours = [manager.tree() for manager in managers if manager.is_ours]
     return {
         path: manager.manager
         for manager in managers
