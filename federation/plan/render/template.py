@@ -63,7 +63,7 @@ class _Rendering(NamedTuple):
     result: Body | Hold
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Renderer:
     """Renders one resource for any member, doing shared work once."""
 

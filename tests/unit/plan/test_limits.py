@@ -25,6 +25,7 @@ DOWN = Hold(State.CLUSTER_NOT_READY)
 
 
 def rendered(members=1, schemas=lambda *_: KEYED, outage=lambda _: None, work=None, **spec):
+    work = work or WorkLimit()
     renderer = Renderer(msgspec.convert(spec, Spec), PODS, ("ns", "a"), "u", schemas, work=work)
     clusters = [ClusterInfo(f"m{n}", {"half": str(n % 2), "id": str(n)}) for n in range(members)]
     return renderer.render_all(clusters, outage)
