@@ -73,8 +73,7 @@ async def content(host: Host, typed: TypedResource, number: int) -> Json:
     key = host.system_namespace, revision_name(typed.uid, number)
     if not (raw := await host.client.get(SECRETS, key)):
         raise UserError(f"there is no revision {number}; see `federation rollout history`")
-    stored: Json = msgspec.json.decode(read_revision(raw).content)
-    return stored
+    return msgspec.json.decode(read_revision(raw).content, type=Json)
 
 
 async def undo(host: Host, typed: TypedResource, wanted: int, dry_run: bool) -> int:
@@ -104,10 +103,8 @@ async def promote(
     if (index := next(named, None) if name else blocking_wave(state, unready)) is None:
         names = short_list([wave.name for wave in waves.values()])
         raise UserError(f"the rollout is not waiting for a wave {name!r}; name one of {names}")
-    type_ = typed.config.federated
-    await host.annotate(
-        type_, typed.resource, {markers.PROMOTE: promote_annotation(state, index)}, dry_run
-    )
+    annotations = {markers.PROMOTE: promote_annotation(state, index)}
+    await host.annotate(typed.config.federated, typed.resource, annotations, dry_run)
     return state.target, waves[index]
 
 

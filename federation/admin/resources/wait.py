@@ -43,19 +43,16 @@ def result_for(typed: TypedResource, ready: bool) -> WaitResult:
     """With `ready`, a resource that does not report readiness need only have propagated."""
     if typed.resource.deleting:
         return WaitResult(typed, "waiting", ["it is being deleted", *pending_reasons(typed)])
-    goal = READY if ready and typed.status.condition(READY) else PROPAGATION
-    if typed.resource.observed and _is_true(typed, goal):
+    if not typed.resource.observed:
+        return WaitResult(typed, "waiting", pending_reasons(typed))
+    readiness = typed.status.condition(READY)
+    goal = READY if ready and readiness else PROPAGATION
+    if _is_true(typed, goal):
         return WaitResult(typed, "ready" if goal == READY else "propagated")
     reasons = pending_reasons(typed)
-    condition = typed.status.condition(READY)
-    if (
-        typed.resource.observed
-        and condition
-        and condition.message
-        and (typed.status.rollout or not reasons)
-    ):
-        reasons.insert(0, f"{condition.reason}: {condition.message}")
-    stalled = ready and typed.resource.observed and _is_true(typed, "Stalled")
+    if readiness and readiness.message and (typed.status.rollout or not reasons):
+        reasons.insert(0, f"{readiness.reason}: {readiness.message}")
+    stalled = ready and _is_true(typed, "Stalled")
     return WaitResult(typed, "stalled" if stalled else "waiting", reasons)
 
 
