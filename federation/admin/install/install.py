@@ -46,7 +46,7 @@ async def install(
 
     inherited = await _disabled_under_kubefed(host, live)
     if types:
-        wanted = await _named_types(host, types, changes)
+        wanted = await _named_types(host, types, live, changes)
     else:
         wanted = _default_types(host, scope, disabled_types(settings) | inherited, kept, changes)
     # A config that `helm uninstall` deleted, but a finalizer still blocks, is recreated as it was.
@@ -69,9 +69,8 @@ async def install(
         changes.add(TYPE_CONFIGS, name, "unchanged")
     for config, _ in new:
         await create_type_config(client, config, live.get(config.metadata.name), changes)
-    _warn(
-        settings, live.keys() - kept.keys() - {each.config.metadata.name for each in new}, changes
-    )
+    deleted = live.keys() - kept.keys() - {each.config.metadata.name for each in new}
+    _warn(settings, deleted, changes)
 
 
 async def control_planes(host: Host) -> dict[str, Config]:
@@ -126,26 +125,25 @@ def _default_types(
         changes.notes.append(f"{name} stays disabled; `federation enable {name}` brings it back")
     return [
         definition
-        for definition in _defaults(host)
-        if definition.config.metadata.name not in disabled
+        for name, definition in _defaults(host).items()
+        if name not in disabled
         and (scope == "Cluster" or fits_one_namespace(definition.config.target))
     ]
 
 
-def _defaults(host: Host) -> list[TypeDefinition]:
-    return [
-        TypeDefinition(type_config_for(target, host.system_namespace), short_names)
+def _defaults(host: Host) -> dict[str, TypeDefinition]:
+    return {
+        target.name: TypeDefinition(type_config_for(target, host.system_namespace), short_names)
         for target, short_names in DEFAULT_TYPES.items()
-    ]
+    }
 
 
 async def _named_types(
-    host: Host, types: Sequence[str], changes: ChangeReport
+    host: Host, types: Sequence[str], enabled: dict[str, TypeConfig], changes: ChangeReport
 ) -> list[TypeDefinition]:
     """Members are asked only about a type that is neither a default nor enabled."""
-    enabled = await host.listed(TYPE_CONFIGS, TypeConfig, host.system_namespace)
-    known = {each.config.metadata.name: each for each in _defaults(host)}
-    known |= {c.metadata.name: TypeDefinition(c) for c in enabled if c.metadata.name not in known}
+    known = _defaults(host)
+    known |= {name: TypeDefinition(config) for name, config in enabled.items() if name not in known}
     found, unknown = [], []
     for name in types:
         try:
