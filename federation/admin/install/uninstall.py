@@ -38,6 +38,7 @@ from federation.plan.truncate import short_list
 
 _STALL_SECONDS = 30
 _POLL_SECONDS = 0.2
+_CORE_CRDS = [crd["metadata"]["name"] for crd in core_crds()]
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Uninstall:
         return cls(host, changes, settings, neighbours, configs, clusters, types)
 
     async def preview(self) -> UninstallPreview:
-        core = [await read_crd(self.host.client, name) for name in _core_names()]
+        core = [await read_crd(self.host.client, name) for name in _CORE_CRDS]
         count = sum([len(await self._resources(type_)) for type_ in self.types])
         records = {cluster.metadata.name: record_of(cluster) for cluster in self.clusters}
         return UninstallPreview(
@@ -160,9 +161,8 @@ class Uninstall:
             if fewest is None or len(left) < fewest:
                 fewest, progressed = len(left), clock()
             elif clock() - progressed > _STALL_SECONDS:
-                holders = short_list(
-                    sorted({name for each in left for name in each.metadata.finalizers})
-                )
+                finalizers = {name for each in left for name in each.metadata.finalizers}
+                holders = short_list(sorted(finalizers))
                 raise UserError(
                     f"some {type_.name} are held by finalizers that are not ours ({holders}); "
                     "remove those, then run this again"
@@ -194,8 +194,7 @@ class Uninstall:
     async def _remove_control_plane(self) -> None:
         host = self.host
         for config in self.configs:
-            if not self.changes.dry_run:
-                await drop_finalizer(host.client, config)
+            await drop_finalizer(host.client, config, self.changes.dry_run)
             await self._delete(TYPE_CONFIGS, config.key)
         for index, cluster in enumerate(self.clusters):
             if await has_own_secret(host, cluster, self.clusters[index:]):
@@ -206,15 +205,13 @@ class Uninstall:
             self.changes.notes.append(f"the CRDs stay, for {short_list(sorted(self.neighbours))}")
             return
         for stray in await host.listed(TYPE_CONFIGS, TypeConfig):
-            if not self.changes.dry_run:
-                await drop_finalizer(host.client, stray)
+            await drop_finalizer(host.client, stray, self.changes.dry_run)
         for type_ in orphan_policy.BINDINGS, orphan_policy.POLICIES:
             await self._delete(type_, ("", orphan_policy.NAME))
-        names = _core_names()
-        for name in names:
+        for name in _CORE_CRDS:
             await self._delete(CRDS, ("", name))
         if not self.changes.dry_run:
-            await self._until_gone([*names, *(type_.name for type_ in self.types)])
+            await self._until_gone([*_CORE_CRDS, *(type_.name for type_ in self.types)])
 
     async def _until_gone(self, names: list[str]) -> None:
         try:
@@ -234,10 +231,6 @@ class Uninstall:
         options = {"dryRun": ["All"]} if self.changes.dry_run else None
         if await self.host.client.delete(type_, key, options):
             self.changes.add(type_, key[1], "deleted")
-
-
-def _core_names() -> list[str]:
-    return [crd["metadata"]["name"] for crd in core_crds()]
 
 
 async def _federated_types(host: Host, configs: list[TypeConfig]) -> dict[ResourceType, str]:

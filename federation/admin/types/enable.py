@@ -90,14 +90,14 @@ async def create_type_config(
     client: Client, config: TypeConfig, deleted: TypeConfig | None, changes: ChangeReport
 ) -> None:
     """`deleted` is an old config of the same name that KubeFed's finalizer still blocks."""
-    if deleted and not changes.dry_run:
-        await drop_finalizer(client, deleted)
+    if deleted:
+        await drop_finalizer(client, deleted, changes.dry_run)
     await create(client, TYPE_CONFIGS, config.manifest(), changes)
 
 
-async def drop_finalizer(client: Client, config: TypeConfig) -> None:
+async def drop_finalizer(client: Client, config: TypeConfig, dry_run: bool = False) -> None:
     finalizers = config.metadata.finalizers
-    if TYPE_CONFIG_FINALIZER in finalizers:
+    if TYPE_CONFIG_FINALIZER in finalizers and not dry_run:
         others = [finalizer for finalizer in finalizers if finalizer != TYPE_CONFIG_FINALIZER]
         try:
             await client.patch(TYPE_CONFIGS, config.key, {"metadata": {"finalizers": others}})
