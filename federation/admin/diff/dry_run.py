@@ -9,10 +9,7 @@ from federation.kube.client import Client
 from federation.kube.errors import ApiError
 from federation.objects import Json, ResourceType
 from federation.plan.copy.managed_fields import take_over
-from federation.plan.copy.observed import (
-    Copy,
-    read_live,
-)
+from federation.plan.copy.observed import Copy, read_live
 from federation.plan.copy.prune import prune
 from federation.plan.intents import Write
 from federation.plan.render.merge import Schema, merge, schema_of

@@ -20,7 +20,7 @@ from federation.plan.render.merge import Schema
 from federation.plan.rollout import content_of
 from federation.plan.waves import assign_waves, empty_waves, validate
 
-Schemas = Mapping[tuple[str, ResourceType], Schema | Hold]
+Schemas = Mapping[tuple[str, ResourceType], Schema]
 """By member and type."""
 
 
@@ -66,11 +66,6 @@ class DiffPlan:
         for item in self.items:
             self._decide(item, replace(self._inputs(item, self.after, {}), schemas=note))
         return needed
-
-    def decisions(self, item: DiffItem, schemas: Schemas) -> tuple[Decision | None, Decision]:
-        """Before and after the apply. A named resource is always checked, so it has no before."""
-        before = None if item.named else self.before_apply(item, schemas)
-        return before, self.after_apply(item, schemas)
 
     def before_apply(self, item: DiffItem, schemas: Schemas) -> Decision:
         assert item.live, "nothing is decided about a resource before it exists"

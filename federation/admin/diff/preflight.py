@@ -40,10 +40,9 @@ async def preflight(host: Host, steps: Sequence[ApplyStep], registry: TypeRegist
 
 
 async def _find_recreations(host: Host, plan: DiffPlan, risks: Risks) -> None:
+    names = short_list([f"{item.target.kind}/{item.resource.metadata.name}" for item in plan.items])
+
     def unchecked(where: str, cause: object) -> None:
-        names = short_list(
-            [f"{item.target.kind}/{item.resource.metadata.name}" for item in plan.items]
-        )
         risks.doubts.append(f"cannot tell whether {names} would be recreated in {where}: {cause}")
 
     try:

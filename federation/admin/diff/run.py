@@ -17,7 +17,6 @@ from federation.api.cluster import CLUSTERS
 from federation.kube.tasks import FreshRead
 from federation.objects import ResourceType
 from federation.plan.decision import UNTOUCHED
-from federation.plan.intents import Hold
 from federation.plan.render.merge import Schema
 from federation.plan.wrap.bundle import Bundle
 from federation.plan.wrap.portable import map_at
@@ -85,7 +84,9 @@ def _items_by_member(
 ) -> dict[str, list[MemberDiffItem]]:
     member_items: dict[str, list[MemberDiffItem]] = {name: [] for name in plan.members}
     for item in plan.items:
-        before, after = plan.decisions(item, schemas)
+        # A named resource is always checked, so it has no before.
+        before = None if item.named else plan.before_apply(item, schemas)
+        after = plan.after_apply(item, schemas)
         if after.problem and not (before and before.problem):
             problems.append(after.problem.message)
         waves = plan.waves(item, after)
@@ -95,15 +96,14 @@ def _items_by_member(
             # Before a resource exists, no member has a copy to lose.
             concerned = name in after.intents or item.live
             if differs and concerned and intent is not UNTOUCHED and plan.reaches(name, item):
-                when = (
-                    "paused, so not until resumed" if after.is_paused(name) else waves.get(name, "")
-                )
+                paused = after.is_paused(name)
+                when = "paused, so not until resumed" if paused else waves.get(name, "")
                 its_items.append(MemberDiffItem(item, after, intent, when))
     return member_items
 
 
 async def _schemas(members: list[MemberClient], needed: set[tuple[str, ResourceType]]) -> Schemas:
-    schemas: dict[tuple[str, ResourceType], Schema | Hold] = {}
+    schemas: dict[tuple[str, ResourceType], Schema] = {}
 
     async def load(member: MemberClient) -> None:
         for type_ in (type_ for name, type_ in needed if name == member.name):
