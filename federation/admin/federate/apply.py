@@ -105,12 +105,10 @@ class BundleApplier:
             raise _refusal(item, problem)
         live = await self._client.read(type_, (item.namespace, item.name), Json)
         if live and live["metadata"].get("deletionTimestamp"):
-            rescue = f"; to save its copies, first run `federation keep -n {item.namespace}`"
-            has_copies = item.namespace and FINALIZER in map_at(live, "metadata").get(
-                "finalizers", ()
-            )
             advice = "it is being deleted; wait until it has gone, then try again"
-            raise _refusal(item, advice + rescue if has_copies else advice)
+            if item.namespace and FINALIZER in live["metadata"].get("finalizers", ()):
+                advice += f"; to save its copies, first run `federation keep -n {item.namespace}`"
+            raise _refusal(item, advice)
         if live and (item.implied or not self._overwrite):
             return ApplyStep(item, type_, "exists", live, live)
         given, federated = item.body, self._registry.is_federated(group_kind(item.body))

@@ -123,12 +123,9 @@ async def _stored(host: Host, bundle: Bundle) -> list[tuple[BundleItem, Json | N
 
     if not any(item.unplaced for item in bundle.items):
         return []
-    federated = (
-        item for item in bundle.items if bundle.registry.is_federated(group_kind(item.body))
-    )
-    return await in_parallel(
-        read, (e for e in federated if "placement" not in map_at(e.body, "spec"))
-    )
+    federated = [e for e in bundle.items if bundle.registry.is_federated(group_kind(e.body))]
+    without_placement = [item for item in federated if "placement" not in map_at(item.body, "spec")]
+    return await in_parallel(read, without_placement)
 
 
 async def _place_new(
@@ -177,9 +174,8 @@ def _content_types(
         if (type_ := served.type).namespaced
         and {"list", "create"} <= {*served.verbs}
         and not (type_.name in names or type_.group in skipped)
-        and not (
-            group_kind_of(type_) in CLUSTER_LOCAL_KINDS or registry.is_ours(group_kind_of(type_))
-        )
+        and group_kind_of(type_) not in CLUSTER_LOCAL_KINDS
+        and not registry.is_ours(group_kind_of(type_))
     ]
 
 
