@@ -68,9 +68,8 @@ def _member(
         text = f"its account may not {'; '.join(missing)}"
         yield CheckResult("failed", subject, text, f"grant that in the member, or run: {rejoin}")
     if member.secret and (expiry := expiry_problem(member.secret, time.time())):
-        yield CheckResult(
-            expiry[0], subject, expiry[1], f"replace them in its Secret, or run: {rejoin}"
-        )
+        level, text = expiry
+        yield CheckResult(level, subject, text, f"replace them in its Secret, or run: {rejoin}")
     if disabled := cluster.spec.disabled_tls_validations:
         remedy = "set spec.caBundle, and remove spec.disabledTLSValidations"
         yield CheckResult("warning", subject, f"TLS checks are off: {', '.join(disabled)}", remedy)

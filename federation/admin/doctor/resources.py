@@ -58,10 +58,8 @@ def _deletions(resources: list[TypedResource]) -> Iterator[CheckResult]:
             text = f"it waits for {short_list(metadata.finalizers)}"
             remedy = "its copies are dealt with; see that finalizer's controller"
         yield CheckResult("failed", "deletions", f"{typed.full_name} is stuck: {text}", remedy)
-    if more := stuck[_MOST_STUCK:]:
-        yield CheckResult(
-            "failed", "deletions", f"{len(more)} more are stuck", "federation status -A"
-        )
+    if more := len(stuck[_MOST_STUCK:]):
+        yield CheckResult("failed", "deletions", f"{more} more are stuck", "federation status -A")
 
 
 def _is_stuck(typed: TypedResource) -> bool:

@@ -70,9 +70,11 @@ async def select(
     pairs = split_names(words)
     if any(name for _, name in pairs) and (all_namespaces or labels):
         raise UserError("a name picks one resource; drop the name, or drop -A and -l")
-    within = (
-        await _managed_namespace(host) if all_namespaces else namespace or host.context.namespace
-    )
+    within = namespace or host.context.namespace
+    if all_namespaces:
+        # A control plane may have only one namespace. Others may belong to another one.
+        settings = await unless_forbidden(host.settings())
+        within = settings.only_namespace if settings else ""
     configs, discovery = await federated_types(host)
     if not pairs:
         return [
@@ -131,9 +133,3 @@ def _config_for(kind: str, configs: list[TypeConfig], discovery: Discovery) -> T
         return find_type_config(kind, [c for c in configs if c.metadata.uid], discovery)
     except TypeNotFound:
         return find_type_config(kind, configs, discovery)
-
-
-async def _managed_namespace(host: Host) -> str:
-    """Empty unless the control plane has one namespace. Others may belong to another one."""
-    settings = await unless_forbidden(host.settings())
-    return settings.only_namespace if settings else ""

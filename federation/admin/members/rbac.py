@@ -51,10 +51,6 @@ class MemberAccount:
     name: str
 
     @property
-    def own_namespace(self) -> ObjectRef:
-        return ObjectRef(NAMESPACES, ("", self.namespace))
-
-    @property
     def service_account(self) -> ObjectRef:
         return ObjectRef(SERVICE_ACCOUNTS, (self.namespace, self.name))
 
@@ -66,7 +62,8 @@ class MemberAccount:
         self, within: str, types: Sequence[ResourceType] | None, renewable: bool
     ) -> dict[ObjectRef, Json]:
         """In apply order. The rights are limited to the namespace and the types, if given."""
-        found = {ref: ref.manifest() for ref in (self.own_namespace, self.service_account)}
+        own_namespace = ObjectRef(NAMESPACES, ("", self.namespace))
+        found = {ref: ref.manifest() for ref in (own_namespace, self.service_account)}
         rules = {within: [_rule("*", "*", ["*"])] if types is None else _rules_for(types, within)}
         if renewable:
             renewal = _rule("", "serviceaccounts/token", ["create"], self.name)
