@@ -2,26 +2,23 @@
 
 import asyncio
 
-from msgspec import field
+import msgspec
 
 from federation.admin.host import ChangeReport
 from federation.api.crds import TARGET
 from federation.api.crds.inference import type_of_crd
 from federation.api.crds.leniency import admits, lenient
+from federation.api.federated import Federated
 from federation.api.markers import FIELD_MANAGER, LAST_APPLIED
 from federation.api.typeconfig import TYPE_CONFIGS
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.discovery import Discovery, discover
-from federation.objects import CRDS, Json, Object
+from federation.objects import CRDS, Json
 from federation.plan.truncate import short_list
 
 _SERVING_SECONDS = 60
 _POLL_SECONDS = 0.1
-
-
-class _Stored(Object):
-    spec: Json = field(default_factory=dict)
 
 
 async def apply_crds(client: Client, crds: list[Json], changes: ChangeReport) -> None:
@@ -148,8 +145,8 @@ def _merged_over(live: Json, crd: Json) -> Json:
 async def _stored_specs(client: Client, live: Json) -> dict[str, Json]:
     if _condition(live, "Established").get("status") != "True":
         return {}
-    stored = await client.list_all(type_of_crd(live), _Stored)
-    return {"/".join(filter(None, each.key)): each.spec for each in stored}
+    stored = await client.list_all(type_of_crd(live), Federated)
+    return {"/".join(filter(None, r.key)): msgspec.json.decode(r.spec, type=Json) for r in stored}
 
 
 def _has_annotations(spec: Json) -> bool:
