@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
@@ -14,25 +15,23 @@ if TYPE_CHECKING:
     from federation.admin.host import Host
 
 T = TypeVar("T")
-_HOST = "Host"
+host_option = partial(Option, rich_help_panel="Host")
 
 Kubeconfig = Annotated[
     Path | None,
-    Option(
+    host_option(
         "--kubeconfig",
         metavar="FILE",
         help="Kubeconfig file. Default: $KUBECONFIG, ~/.kube/config, or the pod's credentials.",
-        rich_help_panel=_HOST,
     ),
 ]
 HostContext = Annotated[
     str | None,
-    Option(
+    host_option(
         "--context",
         "--host-cluster-context",
         metavar="NAME",
         help="Context of the host cluster. Default: the current one.",
-        rich_help_panel=_HOST,
     ),
 ]
 
@@ -56,12 +55,7 @@ class HostFlags(NamedTuple):
     context: HostContext = None
     system_namespace: Annotated[
         str,
-        Option(
-            "--kubefed-namespace",
-            metavar="NAME",
-            help="Namespace of the control plane.",
-            rich_help_panel=_HOST,
-        ),
+        host_option("--kubefed-namespace", metavar="NAME", help="Namespace of the control plane."),
     ] = SYSTEM_NAMESPACE
 
     def connect(self, plugins: AllowedPlugins = None) -> AbstractAsyncContextManager["Host"]:

@@ -1,5 +1,6 @@
 """Options of the commands that wrap ordinary objects in federated resources."""
 
+from functools import partial
 from typing import Annotated, NamedTuple
 
 from typer import Option
@@ -7,40 +8,32 @@ from typer import Option
 from federation.cli.options import Recursive
 
 _PANEL = "Placement (default: as stored; a new object follows its neighbours)"
+_option = partial(Option, rich_help_panel=_PANEL)
 
 
 class PlacementFlags(NamedTuple):
     clusters: Annotated[
-        list[str] | None,
-        Option("--clusters", metavar="NAME,...", help="Members, by name.", rich_help_panel=_PANEL),
+        list[str] | None, _option("--clusters", metavar="NAME,...", help="Members, by name.")
     ] = None
     selector: Annotated[
         str | None,
-        Option(
-            "--selector",
-            metavar="SELECTOR",
-            help="Members, by label: 'region=eu,tier!=edge'.",
-            rich_help_panel=_PANEL,
+        _option(
+            "--selector", metavar="SELECTOR", help="Members, by label: 'region=eu,tier!=edge'."
         ),
     ] = None
     all_clusters: Annotated[
-        bool, Option("--all-clusters", help="Every member, now and later.", rich_help_panel=_PANEL)
+        bool, _option("--all-clusters", help="Every member, now and later.")
     ] = False
     policy: Annotated[
         str | None,
-        Option(
-            "--policy",
-            metavar="FILE",
-            help="A file with a placement, overrides and annotations.",
-            rich_help_panel=_PANEL,
+        _option(
+            "--policy", metavar="FILE", help="A file with a placement, overrides and annotations."
         ),
     ] = None
     no_adopt: Annotated[
         bool,
-        Option(
-            "--no-adopt",
-            help="Leave alone any object of the same name that a member already has.",
-            rich_help_panel=_PANEL,
+        _option(
+            "--no-adopt", help="Leave alone any object of the same name that a member already has."
         ),
     ] = False
 

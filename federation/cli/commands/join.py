@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import typer
@@ -7,7 +8,7 @@ from typer.core import TyperCommand
 from federation.cli.options import DryRun, HostFlags, Yes
 from federation.errors import UserError
 
-_ACCESS = "The controller's access"
+_access_option = partial(typer.Option, rich_help_panel="The controller's access")
 
 Name = Annotated[str, typer.Argument(help="What the host calls the member.", show_default=False)]
 ClusterContext = Annotated[
@@ -45,41 +46,36 @@ def join(
     ] = None,
     endpoint: Annotated[
         str | None,
-        typer.Option(
+        _access_option(
             metavar="URL",
             help="Where the controller finds the member.",
             show_default="the context's server",
-            rich_help_panel=_ACCESS,
         ),
     ] = None,
     proxy_url: Annotated[
         str | None,
-        typer.Option(
+        _access_option(
             metavar="URL",
             help="An http, https or socks5 proxy; '' for none.",
             show_default="the context's",
-            rich_help_panel=_ACCESS,
         ),
     ] = None,
     grant: Annotated[
         Literal["all", "enabled-types"] | None,
-        typer.Option(help="Its rights in the member.", show_default="all", rich_help_panel=_ACCESS),
+        _access_option(help="Its rights in the member.", show_default="all"),
     ] = None,
     grant_namespace: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Confine it to this namespace of the member; '' for all.",
-            rich_help_panel=_ACCESS,
+        _access_option(
+            metavar="NAME", help="Confine it to this namespace of the member; '' for all."
         ),
     ] = None,
     token_ttl: Annotated[
         str | None,
-        typer.Option(
+        _access_option(
             metavar="DURATION",
             help="Issue a token that lasts this long, and that the controller renews.",
             show_default="0, which never expires",
-            rich_help_panel=_ACCESS,
         ),
     ] = None,
     host_name: HostName = None,

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -7,14 +8,14 @@ from typer import Option
 from typer.core import TyperCommand
 
 from federation import __version__
-from federation.cli.options import AllowedPlugins, HostContext, Kubeconfig
+from federation.cli.options import AllowedPlugins, HostContext, Kubeconfig, host_option
 from federation.errors import UserError
 
 if TYPE_CHECKING:
     from federation.api.config import Scope
     from federation.objects import Json
 
-_KUBEFED = "As in KubeFed"
+_kubefed_option = partial(Option, rich_help_panel="As in KubeFed")
 _DEBUG_VERBOSITY = 4
 _IGNORED_SWITCHES = ("logtostderr", "alsologtostderr", "add_dir_header", "skip_headers")
 _IGNORED_OPTIONS = (
@@ -59,10 +60,9 @@ def run(
     context: HostContext = None,
     system_namespace: Annotated[
         str | None,
-        Option(
+        host_option(
             "--kubefed-namespace",
             help="Namespace of the control plane. Default: the pod's, or kube-federation-system.",
-            rich_help_panel="Host",
         ),
     ] = None,
     metrics_addr: Annotated[
@@ -77,27 +77,18 @@ def run(
     allowed_plugins: AllowedPlugins = None,
     log_level: Annotated[LogLevel, Option(help="The least severe level to log.")] = "info",
     verbosity: Annotated[
-        int,
-        Option("-v", "--v", help="4 or more means --log-level debug.", rich_help_panel=_KUBEFED),
+        int, _kubefed_option("-v", "--v", help="4 or more means --log-level debug.")
     ] = 0,
     master: Annotated[
         str | None,
-        Option(
-            metavar="URL",
-            help="The host's address, in place of the kubeconfig's.",
-            rich_help_panel=_KUBEFED,
-        ),
+        _kubefed_option(metavar="URL", help="The host's address, in place of the kubeconfig's."),
     ] = None,
     kubefed_config: Annotated[
         str | None,
-        Option(
-            metavar="FILE",
-            help="A KubeFedConfig to store on the host at start.",
-            rich_help_panel=_KUBEFED,
-        ),
+        _kubefed_option(metavar="FILE", help="A KubeFedConfig to store on the host at start."),
     ] = None,
     version: Annotated[
-        bool, Option("--version", help="Print the version and exit.", rich_help_panel=_KUBEFED)
+        bool, _kubefed_option("--version", help="Print the version and exit.")
     ] = False,
 ) -> None:
     """Run the controller, until SIGTERM or Ctrl-C."""
