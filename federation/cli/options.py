@@ -79,10 +79,6 @@ Namespace = Annotated[
     str | None,
     Option("--namespace", "-n", metavar="NAME", help="Namespace. Default: the context's."),
 ]
-AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
-LabelSelector = Annotated[
-    str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
-]
 Recursive = Annotated[bool, Option("--recursive", "-R", help="Read the folders within folders.")]
 Resources = Annotated[
     list[str] | None,
@@ -103,6 +99,16 @@ HeldNamespace = Annotated[
 ]
 Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="How long to wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+
+
+class SearchFlags(NamedTuple):
+    namespace: Namespace = None
+    all_namespaces: Annotated[
+        bool, Option("--all-namespaces", "-A", help="Look in every namespace.")
+    ] = False
+    selector: Annotated[
+        str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
+    ] = ""
 
 
 def type_and_name(first: str, second: str | None) -> tuple[str, str]:

@@ -2,13 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from federation.cli.options import (
-    AllNamespaces,
-    AllowedPlugins,
-    HostFlags,
-    LabelSelector,
-    Namespace,
-)
+from federation.cli.options import AllowedPlugins, HostFlags, SearchFlags
 from federation.errors import UserError
 
 
@@ -18,9 +12,8 @@ async def get(
         str, typer.Argument(help="A kind, plural, short name or plural.group.", show_default=False)
     ],
     name: Annotated[str, typer.Argument(help="Only objects of this name.")] = "",
-    namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    selector: LabelSelector = "",
+    *,
+    search: SearchFlags,
     field_selector: Annotated[str, typer.Option(help="Field selector, as for kubectl.")] = "",
     cluster: Annotated[
         list[str] | None, typer.Option(metavar="NAME[,...]", help="Only these members. Repeatable.")
@@ -54,11 +47,11 @@ async def get(
     if events and not watch:
         raise UserError("--output-watch-events needs a watch; add --watch")
     names = [each for listed in cluster or [] for each in listed.split(",")]
-    printer = Printer(style or "", all_namespaces, watch, events)
+    printer = Printer(style or "", search.all_namespaces, watch, events)
     async with host_flags.connect(plugins) as host:
-        within = "" if all_namespaces else namespace or host.context.namespace
+        within = "" if search.all_namespaces else search.namespace or host.context.namespace
         whole = style in ("json", "yaml")
-        options = GetOptions(kind, name, within, selector, field_selector, whole)
+        options = GetOptions(kind, name, within, search.selector, field_selector, whole)
         async with connect(host, names) as members:
             namespaced = await get_objects(members, options, printer, watch)
     where = f" in namespace {within}" if within and namespaced else ""

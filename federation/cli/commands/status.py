@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from federation.cli.options import AllNamespaces, HostFlags, LabelSelector, Namespace, Resources
+from federation.cli.options import HostFlags, Resources, SearchFlags
 
 _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 
@@ -10,9 +10,8 @@ _REFRESH_SECONDS = 5  # A Lease runs out without an event.
 async def status(
     host_flags: HostFlags,
     words: Resources = None,
-    namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    selector: LabelSelector = "",
+    *,
+    search: SearchFlags,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to show changes.")] = False,
     style: Annotated[
         Literal["wide", "json"] | None,
@@ -36,7 +35,7 @@ async def status(
     from federation.cli.status.overview import Layout, overview
 
     async with host_flags.connect() as host:
-        selections = await select(host, words or (), namespace, all_namespaces, selector)
+        selections = await select(host, words or (), *search)
         named = any(selection.name for selection in selections)
         cache = HostCache(host, selections)
         if named:
@@ -45,7 +44,7 @@ async def status(
         def view() -> list[screen.Block]:
             console = output.console()
             width = console.width if console.is_terminal else None
-            layout = Layout(all_namespaces, style == "wide", width, watch and bool(width))
+            layout = Layout(search.all_namespaces, style == "wide", width, watch and bool(width))
             return details(cache) if named else overview(cache, layout)
 
         def as_json() -> str:

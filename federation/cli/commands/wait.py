@@ -3,14 +3,7 @@ from typing import Annotated
 import typer
 
 from federation.api.durations import seconds
-from federation.cli.options import (
-    AllNamespaces,
-    HostFlags,
-    LabelSelector,
-    Namespace,
-    Resources,
-    Timeout,
-)
+from federation.cli.options import HostFlags, Resources, SearchFlags, Timeout
 from federation.errors import UserError
 
 _MOST_RESOURCES = 20
@@ -20,9 +13,8 @@ _MOST_REASONS = 10
 async def wait(
     host_flags: HostFlags,
     words: Resources = None,
-    namespace: Namespace = None,
-    all_namespaces: AllNamespaces = False,
-    selector: LabelSelector = "",
+    *,
+    search: SearchFlags,
     ready: Annotated[
         bool, typer.Option("--ready", help="Wait for Ready too, and fail as soon as one stalls.")
     ] = False,
@@ -42,11 +34,11 @@ async def wait(
 
     limit = seconds(timeout)
     async with host_flags.connect() as host:
-        selections = await select(host, words or (), namespace, all_namespaces, selector)
+        selections = await select(host, words or (), *search)
         with output.progress("Waiting") as update:
             results = await waiting.wait(host, selections, ready, limit, update)
     for each in (each for each in results if each.done):
-        name = each.typed.full_name if all_namespaces else each.typed.name
+        name = each.typed.full_name if search.all_namespaces else each.typed.name
         nowhere = "" if each.typed.status.clusters else ", but it is placed in no member"
         output.say(f"{name} ", output.styled(each.state, "green"), nowhere)
     stalled = [each for each in results if each.state == "stalled"]
