@@ -1,7 +1,6 @@
 """Applies a bundle: shows its risks, asks for consent if needed, and prints each outcome."""
 
 from federation.admin.diff.preflight import preflight
-from federation.admin.diff.risks import Risks
 from federation.admin.federate.apply import ApplyStep, BundleApplier
 from federation.admin.federate.policy import choose_policy
 from federation.admin.host import Host
@@ -33,21 +32,16 @@ async def apply_bundle(
     if dry_run:
         for step in steps:
             _report(step, dry_run)
-    if not yes:
-        _ask(risks, dry_run)
-    if not dry_run:
-        with output.progress("Applying", len(steps)) as advance:
-            async for step in applier.write(steps):
-                _report(step, dry_run)
-                advance("Applying")
-
-
-def _ask(risks: Risks, dry_run: bool) -> None:
-    if risks.need_consent and dry_run:
-        output.note("without --dry-run, this asks first or needs --yes")
-    elif risks.need_consent:
+        if risks.need_consent and not yes:
+            output.note("without --dry-run, this asks first or needs --yes")
+        return
+    if risks.need_consent and not yes:
         output.note("nothing has been written")
         removals.confirm("Apply all the same?")
+    with output.progress("Applying", len(steps)) as advance:
+        async for step in applier.write(steps):
+            _report(step, dry_run)
+            advance("Applying")
 
 
 def _report(step: ApplyStep, dry_run: bool) -> None:

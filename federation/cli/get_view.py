@@ -52,10 +52,7 @@ class Printer:
             self._dump({"apiVersion": "v1", "kind": "List", "items": items})
 
     def _dump(self, document: Json) -> None:
-        if self._style == "yaml":
-            output.data(to_yaml([document]))
-        else:
-            output.data(output.to_json(document))
+        output.data(to_yaml([document]) if self._style == "yaml" else output.to_json(document))
 
     def _origin(self, row: Row) -> list[tuple[str, str]]:
         cells = [("EVENT", row.change)] if self._events else []

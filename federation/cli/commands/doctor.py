@@ -23,7 +23,7 @@ def doctor(
     federation doctor -o json | jq '.[] | select(.level != "ok")'
     """
     from federation.admin.doctor.control_plane import run_checks
-    from federation.cli import output, screen
+    from federation.cli import output
 
     with output.progress("Examining the host and its members"):
         findings = host_flags.run(run_checks, plugins)
@@ -36,6 +36,6 @@ def doctor(
             if each.remedy:
                 rows.append(["", "", output.styled(f"-> {each.remedy}", "cyan")])
         # Not folded, so that a remedy can be pasted.
-        screen.show([screen.Table(["RESULT", "CHECK", "FINDING"], rows)])
+        output.table(["RESULT", "CHECK", "FINDING"], rows)
     if any(each.level == "failed" for each in findings):
         raise typer.Exit(1)

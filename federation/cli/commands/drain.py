@@ -29,6 +29,7 @@ def drain(
     """
     from federation.admin.host import Host
     from federation.admin.removals import drain as draining
+    from federation.admin.removals.drain import PlannedRemoval
     from federation.cli import output, removals
 
     limit, mark = seconds(timeout), output.dry_run_suffix(dry_run)
@@ -47,9 +48,7 @@ def drain(
     if not yes:
         removals.confirm(f"Drain {name}?")
 
-    async def empty(
-        host: Host,
-    ) -> tuple[list[draining.PlannedRemoval], list[draining.PlannedRemoval]]:
+    async def empty(host: Host) -> tuple[list[PlannedRemoval], list[PlannedRemoval]]:
         with removals.waiting("Draining", limit) as waiter:
             left = await draining.drain(host, name, planned, waiter)
         staying = {removal.owner.uid for removal in left}

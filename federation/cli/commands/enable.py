@@ -53,27 +53,21 @@ def enable(
     """
     from federation.admin.host import Host
     from federation.admin.manifests import read_manifests, to_yaml
-    from federation.admin.types.directives import (
-        Directive,
-        DirectiveSpec,
-        TypeDefinition,
-        read_directive,
-        resolve,
-    )
+    from federation.admin.types import directives
     from federation.admin.types.enable import enable
     from federation.cli import output
     from federation.cli.changes import reported
 
-    spec = DirectiveSpec(version, federated_group, federated_version)
+    spec = directives.DirectiveSpec(version, federated_group, federated_version)
     if not (names or files):
         raise UserError("name a type, as in `federation enable statefulsets`, or give -f FILE")
-    if not names and spec != DirectiveSpec():
+    if not names and spec != directives.DirectiveSpec():
         raise UserError("with -f, versions and the group come from the file; put them in its spec")
-    directives = [Directive(name, spec) for name in names or ()]
-    directives += map(read_directive, read_manifests(files) if files else ())
+    wanted = [directives.Directive(name, spec) for name in names or ()]
+    wanted += map(directives.read_directive, read_manifests(files) if files else ())
 
-    async def command(host: Host) -> list[TypeDefinition]:
-        definitions = await resolve(host, directives, changes)
+    async def command(host: Host) -> list[directives.TypeDefinition]:
+        definitions = await directives.resolve(host, wanted, changes)
         if not output_format:
             await enable(host, definitions, changes)
         return definitions

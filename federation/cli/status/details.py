@@ -56,19 +56,14 @@ def _placement(cache: HostCache, typed: TypedResource) -> Table:
     explanations, rollout = cache.explanations(typed), typed.status.rollout
     rows: list[list[Cell]] = []
     for name in sorted(explanations.keys() | {entry.name for entry in typed.status.clusters}):
-        explanation, entry = explanations.get(name), typed.entry(name)
-        selected = (
-            styled("yes", "green") if explanation and explanation.selected else styled("no", "dim")
-        )
-        rows.append(
-            [
-                name,
-                selected if explanation else "",
-                explanation.reason if explanation else "",
-                styled_state(state_of(entry)) if entry else "-",
-                str(rollout.revision_in(name) or "") if rollout and entry else "",
-                entry.message if entry else "",
-            ]
-        )
+        decided: list[Cell] = ["", ""]
+        if explanation := explanations.get(name):
+            selected = styled("yes", "green") if explanation.selected else styled("no", "dim")
+            decided = [selected, explanation.reason]
+        reported: list[Cell] = ["-", "", ""]
+        if entry := typed.entry(name):
+            revision = str(rollout.revision_in(name) or "") if rollout else ""
+            reported = [styled_state(state_of(entry)), revision, entry.message]
+        rows.append([name, *decided, *reported])
     headers = ["MEMBER", "SELECTED", "WHY", "STATE", "REVISION", "MESSAGE"]
     return without_empty(headers, rows, prose=True)

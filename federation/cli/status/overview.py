@@ -1,6 +1,7 @@
 """The members, and a row for each resource."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -74,24 +75,19 @@ def _member_notes(cluster: Cluster) -> str:
 def _resources(resources: list[TypedResource], members: list[str], layout: Layout) -> Table:
     """A column for each member while they fit; otherwise a count, and the exceptions by name."""
 
-    def table(headers: list[str], cells: list[list[Cell]]) -> Table:
-        rows: list[list[Cell]] = [
-            [
-                (typed.resource.metadata.namespace or "-") * layout.all_namespaces,
-                typed.name,
-                typed.status.ready_clusters,
-                *middle,
-                _notes(typed),
-            ]
-            for typed, middle in zip(resources, cells, strict=True)
-        ]
+    def table(headers: list[str], cells: Callable[[TypedResource], list[Cell]]) -> Table:
+        rows: list[list[Cell]] = []
+        for typed in resources:
+            namespace = (typed.resource.metadata.namespace or "-") * layout.all_namespaces
+            ready = typed.status.ready_clusters
+            rows.append([namespace, typed.name, ready, *cells(typed), _notes(typed)])
         return without_empty(["NAMESPACE", "NAME", "READY", *headers, "NOTES"], rows)
 
     if layout.wide or len(members) <= _MOST_COLUMNS:
-        matrix = table(members, [_cells(typed, members) for typed in resources])
+        matrix = table(members, lambda typed: _cells(typed, members))
         if layout.wide or layout.width is None or _width_before_notes(matrix) <= layout.width:
             return matrix
-    return table(["CLUSTERS", "EXCEPTIONS"], [_summary(typed) for typed in resources])
+    return table(["CLUSTERS", "EXCEPTIONS"], _summary)
 
 
 def _cells(typed: TypedResource, members: list[str]) -> list[Cell]:
@@ -132,15 +128,10 @@ def _notes(typed: TypedResource) -> Cell:
 
 
 def _rollout_note(rollout: RolloutStatus) -> str:
-    if rollout.phase == Phase.PROGRESSING:
+    if rollout.phase == Phase.COMPLETE and rollout.target != rollout.revision:
+        return f"undone, on revision {rollout.target}"
+    if rollout.phase in (Phase.PROGRESSING, Phase.COMPLETE):
         return truncate(rollout.message, _NOTE_BYTES)
-    if rollout.phase == Phase.COMPLETE:
-        undone = rollout.target != rollout.revision
-        return (
-            f"undone, on revision {rollout.target}"
-            if undone
-            else truncate(rollout.message, _NOTE_BYTES)
-        )
     return f"revision {rollout.target} {rollout.phase}"
 
 
