@@ -7,11 +7,6 @@ Nothing here may refuse what KubeFed's webhook let through.
 from federation.api import cluster, config, federated, rollout, scheduling, selector, typeconfig
 from federation.objects import Json
 
-MAX_OVERRIDES = 1000
-MAX_OPERATIONS = 1000
-MAX_WAVES = 100
-MAX_HISTORY = 50
-
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
 _LABEL_VALUE = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -36,6 +31,7 @@ def _times(count: int, duration: str) -> str:
 _TIME = {"format": "date-time"}
 _POSITIVE = {"minimum": 1}
 _NOT_NEGATIVE = {"minimum": 0}
+_VALUE_OR_EMPTY = {"pattern": f"^({_LABEL_VALUE})?$"}
 _DNS_1035 = _text("[a-z]([-a-z0-9]*[a-z0-9])?", 63)
 _DOTTED_GROUP = _rules({"group must contain a dot": "has(self.group) && self.group.contains('.')"})
 _ANY_DURATION = _text(r"(0|((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+)", 64)
@@ -119,20 +115,18 @@ FIELDS: dict[type, dict[str, Json]] = {
     selector.Requirement: {
         "key": _text(f"({_SUBDOMAIN}/)?{_LABEL_VALUE}", 317),
         "operator": {"enum": ["In", "NotIn", "Exists", "DoesNotExist"]},
-        "values": {"items": {"pattern": f"^({_LABEL_VALUE})?$"}},
+        "values": {"items": _VALUE_OR_EMPTY},
     },
-    selector.Selector: {
-        "match_labels": {"additionalProperties": {"pattern": f"^({_LABEL_VALUE})?$"}}
-    },
+    selector.Selector: {"match_labels": {"additionalProperties": _VALUE_OR_EMPTY}},
     rollout.Wave: _PACE,
     rollout.Rollout: {
         **_PACE,
-        "waves": {"maxItems": MAX_WAVES},
-        "history_limit": _POSITIVE | {"maximum": MAX_HISTORY},
+        "waves": {"maxItems": 100},
+        "history_limit": _POSITIVE | {"maximum": 50},
     },
     federated.Operation: {"path": {"pattern": "^/"}},
-    federated.Override: {"cluster_overrides": {"maxItems": MAX_OPERATIONS}},
-    federated.Spec: {"overrides": {"maxItems": MAX_OVERRIDES}},
+    federated.Override: {"cluster_overrides": {"maxItems": 1000}},
+    federated.Spec: {"overrides": {"maxItems": 1000}},
     federated.Condition: {"last_update_time": _TIME, "last_transition_time": _TIME},
 }
 """Merged into the schema of a struct's field."""

@@ -48,13 +48,10 @@ def lifecycle_annotations(body: Json) -> dict[str, str]:
 def _keep_marks(body: Json) -> dict[str, str]:
     """The tool's own mark protects the federated resource, and the orphan mark its copies."""
     annotations, labels = (map_at(body, "metadata", name) for name in ("annotations", "labels"))
+    places = (_HELM_POLICY, annotations), (_FLUX_PRUNE, annotations), (_FLUX_PRUNE, labels)
     found = {
         key: NEVER_PRUNED[key]
-        for key, marks in (
-            (_HELM_POLICY, annotations),
-            (_FLUX_PRUNE, annotations),
-            (_FLUX_PRUNE, labels),
-        )
+        for key, marks in places
         if (marks.get(key) or "").strip().lower() == NEVER_PRUNED[key]
     }
     # Argo CD's other options stay behind: Force=true would delete the resource at each sync.

@@ -32,15 +32,13 @@ def inherit(new: Sequence[BundleItem], neighbours: Sequence[Json]) -> list[str]:
     placement, notices = msgspec.to_builtins(EVERYWHERE), []
     if neighbours and (inheritors := inheriting(new)):
         first, item = neighbours[0], inheritors[0]
-        if other := next(
-            (n for n in neighbours if _normalized_placement(n) != _normalized_placement(first)),
-            None,
-        ):
-            raise UserError(
-                f"{display_name(item.body)} is new, and {display_name(first)} and "
-                f"{display_name(other)} are placed differently; "
-                f"apply it by itself, and {GIVE_A_PLACEMENT}"
-            )
+        for other in neighbours:
+            if _normalized_placement(other) != _normalized_placement(first):
+                raise UserError(
+                    f"{display_name(item.body)} is new, and {display_name(first)} and "
+                    f"{display_name(other)} are placed differently; "
+                    f"apply it by itself, and {GIVE_A_PLACEMENT}"
+                )
         placement = first["spec"]["placement"]
         notices.append(f"new objects get the placement of {display_name(first)}")
     for item in new:

@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from federation.api import markers, rollout
+from federation.api import markers
 from federation.objects import Json
 
 # Prefixes of the labels and annotations that a cluster, or a tool that owns the object, has added.
@@ -88,7 +88,7 @@ def why_left_out(body: Json) -> str | None:
             return "a token is good in one cluster only"
         case "Secret", "helm.sh/release.v1":
             return "it is Helm's record of a release in one cluster"
-        case "Secret", rollout.REVISION_SECRET_TYPE:
+        case "Secret", markers.REVISION_SECRET_TYPE:
             return "it is the host's record of a rollout"
         case "ConfigMap", _ if name in ("kube-root-ca.crt", "openshift-service-ca.crt"):
             return "each cluster makes its own"
