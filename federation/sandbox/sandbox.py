@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,7 +31,7 @@ def host_and_members(members: int, versions: Sequence[str] = (), **spec: Any) ->
     ]
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """Made by `Sandbox.up`. Index it by cluster name; leaving a `with` block takes it down."""
 
     def __init__(self, folder: Path) -> None:
@@ -79,9 +79,6 @@ class Sandbox:
 
     def __getitem__(self, name: str) -> ControlPlane:
         return self.clusters[name]
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.down()
