@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
@@ -14,25 +15,23 @@ if TYPE_CHECKING:
     from federation.admin.host import Host
 
 T = TypeVar("T")
-_HOST = "Host"
+host_option = partial(Option, rich_help_panel="Host")
 
 Kubeconfig = Annotated[
     Path | None,
-    Option(
+    host_option(
         "--kubeconfig",
         metavar="FILE",
         help="Kubeconfig file. Default: $KUBECONFIG, ~/.kube/config, or the pod's credentials.",
-        rich_help_panel=_HOST,
     ),
 ]
 HostContext = Annotated[
     str | None,
-    Option(
+    host_option(
         "--context",
         "--host-cluster-context",
         metavar="NAME",
         help="Context of the host cluster. Default: the current one.",
-        rich_help_panel=_HOST,
     ),
 ]
 
@@ -56,12 +55,7 @@ class HostFlags(NamedTuple):
     context: HostContext = None
     system_namespace: Annotated[
         str,
-        Option(
-            "--kubefed-namespace",
-            metavar="NAME",
-            help="Namespace of the control plane.",
-            rich_help_panel=_HOST,
-        ),
+        host_option("--kubefed-namespace", metavar="NAME", help="Namespace of the control plane."),
     ] = SYSTEM_NAMESPACE
 
     def connect(self, plugins: AllowedPlugins = None) -> AbstractAsyncContextManager["Host"]:
@@ -85,10 +79,6 @@ Namespace = Annotated[
     str | None,
     Option("--namespace", "-n", metavar="NAME", help="Namespace. Default: the context's."),
 ]
-AllNamespaces = Annotated[bool, Option("--all-namespaces", "-A", help="Look in every namespace.")]
-LabelSelector = Annotated[
-    str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
-]
 Recursive = Annotated[bool, Option("--recursive", "-R", help="Read the folders within folders.")]
 Resources = Annotated[
     list[str] | None,
@@ -109,6 +99,16 @@ HeldNamespace = Annotated[
 ]
 Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="How long to wait.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
+
+
+class SearchFlags(NamedTuple):
+    namespace: Namespace = None
+    all_namespaces: Annotated[
+        bool, Option("--all-namespaces", "-A", help="Look in every namespace.")
+    ] = False
+    selector: Annotated[
+        str, Option("--selector", "-l", metavar="SELECTOR", help="Label selector, as for kubectl.")
+    ] = ""
 
 
 def type_and_name(first: str, second: str | None) -> tuple[str, str]:
