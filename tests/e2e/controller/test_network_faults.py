@@ -20,7 +20,7 @@ from federation.kube.watch import Query
 from federation.objects import CONFIG_MAPS, Object
 from tests.chaos import network
 from tests.chaos.proxy import Fault, Proxy, Reset
-from tests.e2e.harness import SYSTEM, annotated, eventually, federated, labelled
+from tests.e2e.harness import SYSTEM, annotated, eventually, federated, labelled, placed_in
 
 _WATCHED = {"watched": "yes"}
 
@@ -333,10 +333,16 @@ def test_a_repair_that_breaks_off_is_finished_later(fleet, proxy, app):
     assert applies.struck
 
 
-def test_a_lagging_watch_of_the_host_deletes_no_copy_that_is_wanted(fleet, namespace, tmp_path):
+@pytest.mark.parametrize("lags", ["kubefedclusters", "federatedconfigmaps", "federatednamespaces"])
+def test_a_lagging_watch_of_the_host_deletes_no_copy_that_is_wanted(
+    fleet, namespace, tmp_path, lags
+):
     resource = fleet.propagate(federated("ConfigMap", namespace, "app"))
     uid = _copy(fleet.member2, resource)["metadata"]["uid"]
-    members = network.LaggingWatch(lambda call: call.url.name == "kubefedclusters")
+    member = fleet.host.get("KubeFedCluster", SYSTEM, "member2")
+    edited = resource
+    if lags == "federatednamespaces":
+        edited = fleet.host.get("FederatedNamespace", namespace, namespace)
     fleet.host.patch(
         "KubeFedConfig", SYSTEM, "kubefed", {"spec": {"deletionBudget": {"indirectRemovals": 0}}}
     )
@@ -347,14 +353,21 @@ def test_a_lagging_watch_of_the_host_deletes_no_copy_that_is_wanted(fleet, names
         )
         fleet.controller.restart("--kubeconfig", kubeconfig)
         placement = {"clusters": None, "clusterSelector": {"matchLabels": {"region": "eu"}}}
-        fleet.host.patch(resource, {"spec": {"placement": placement}})
+        fleet.host.patch(edited, {"spec": {"placement": placement}})
         token = fleet.cluster_status(resource, "member2", "RemovalHeld")["hold"]["token"]
-        with host.suffering(members):
-            # The first change selects member2 again, but only the second is seen.
-            fleet.patch_member("member2", labelled("region", "eu"))
-            audit = fleet.host.audit()
-            fleet.host.patch(resource, annotated("federation.k8s.io/approve-removals", token))
-            eventually(lambda: len(audit.requests(verb="list", resource="kubefedclusters")) >= 2)
+        with host.suffering(network.LaggingWatch(lambda call: call.url.name == lags)):
+            # The first change selects member2 again, but only the second, an approval, is seen.
+            if lags == "kubefedclusters":
+                fleet.patch_member("member2", labelled("region", "eu"))
+            else:
+                fleet.host.patch(edited, placed_in("host", "member1", "member2"))
+            approving, audit = resource, fleet.host.audit()
+            if lags == "federatedconfigmaps":
+                held = eventually(lambda: fleet.host.get(member)["status"]["heldRemovals"])
+                approving, token = member, held["token"]
+            fleet.host.patch(approving, annotated("federation.k8s.io/approve-removals", token))
+            verb = "list" if lags == "kubefedclusters" else "get"
+            eventually(lambda: len(audit.requests(verb=verb, resource=lags)) >= 2)
         fleet.propagated(resource)
         fleet.controller.stop()
     assert _copy(fleet.member2, resource)["metadata"]["uid"] == uid

@@ -149,7 +149,9 @@ def test_an_approval_of_a_smaller_set_lets_nothing_go(holding):
 
 def test_an_approval_on_an_owner_lets_only_its_own_copy_go(holding):
     tokens = ",".join(holding.states[name].removal.hold.token for name in "ab")
-    holding.states["a"].assignment.owner.metadata.annotations[markers.APPROVE_REMOVALS] = tokens
+    for name in "ac":
+        owner = holding.states[name].assignment.owner
+        owner.metadata.annotations[markers.APPROVE_REMOVALS] = tokens
     assert holding.judge() == ({"a"}, set("bcde"))
 
 
