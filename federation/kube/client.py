@@ -38,7 +38,7 @@ class Page(Wire):
 
 class Client(Transport):
     def decode(self, answer: bytes, as_: type[T]) -> T:
-        """Raises Garbled if it is not JSON, or msgspec.ValidationError if it is not an `as_`."""
+        """Raises InvalidResponse unless it is JSON, and ValidationError unless it is an `as_`."""
         try:
             return msgspec.json.decode(answer, type=as_)
         except msgspec.ValidationError:

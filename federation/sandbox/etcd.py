@@ -26,10 +26,12 @@ def start_etcd(folder: Path) -> Process:
             f"--initial-cluster=default={_PEER_URL}",
             "--enable-grpc-gateway=false",
             "--unsafe-no-fsync",
-            *("--heartbeat-interval=20", "--election-timeout=200"),
+            "--heartbeat-interval=20",
+            "--election-timeout=200",
             f"--quota-backend-bytes={8 << 30}",
         ],
-        {k: v for k, v in os.environ.items() if k.startswith("GO")},  # ETCD_* may clash with flags.
+        # Only Go's settings, since etcd refuses to start when an ETCD_* variable repeats a flag.
+        env={name: value for name, value in os.environ.items() if name.startswith("GO")},
     )
     etcd.wait_until_ready((folder / _SOCKET).exists)
     return etcd

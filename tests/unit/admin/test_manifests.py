@@ -1,4 +1,4 @@
-"""Reading and writing manifests. tests/e2e/test_kubectl.py holds both to the real kubectl."""
+"""Reading and writing manifests. The end-to-end tests compare both with the real kubectl."""
 
 import json
 import resource

@@ -1,4 +1,4 @@
-"""The CRDs as data. What a server makes of them is in tests/e2e/test_schemas.py."""
+"""The CRDs as data. What a server makes of them is tested end to end."""
 
 import pytest
 
