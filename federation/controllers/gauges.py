@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 
 from prometheus_client import REGISTRY, Metric
@@ -24,15 +25,13 @@ _MOST_CONTESTED_FIELDS = 100
 _MEMBER_STATES = {ProbeResult.READY: "ready", ProbeResult.UNREACHABLE: "offline"}
 
 
+@dataclass(eq=False)
 class Gauges(Collector):
     """Must be collected on the event loop, whose state it walks."""
 
-    def __init__(
-        self, registry: ClusterRegistry, resources: ResourceStore, members: MemberController
-    ) -> None:
-        self._registry = registry
-        self._resources = resources
-        self._members = members
+    _registry: ClusterRegistry
+    _resources: ResourceStore
+    _members: MemberController
 
     @contextmanager
     def exported(self) -> Iterator[None]:

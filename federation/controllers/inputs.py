@@ -1,5 +1,7 @@
 """Gathers what a decision depends on, from the controller's caches."""
 
+from dataclasses import dataclass
+
 import msgspec
 
 from federation.api.scheduling import Preference, PreferenceSpec
@@ -15,23 +17,19 @@ from federation.plan.intents import Hold
 from federation.plan.render.merge import Schema
 
 
+@dataclass(eq=False)
 class PlanInputs:
-    def __init__(
-        self,
-        federation: str,
-        resources: ResourceStore,
-        members: MemberController,
-        revisions: RevisionStore,
-    ) -> None:
+    _federation: str
+    _resources: ResourceStore
+    _members: MemberController
+    _revisions: RevisionStore
+
+    def __post_init__(self) -> None:
         self.preferences = Informer(msgspec.json.Decoder(Preference).decode, self._changed)
-        self._federation = federation
-        self._resources = resources
-        self._members = members
-        self._revisions = revisions
         self._preference_specs: dict[Key, PreferenceSpec] = {}
         self._member_dependants: set[ResourceState] = set()
         """The resources whose rendering used a member's schema, or asked whether it is up."""
-        resources.on_removed.add(self._member_dependants.discard)
+        self._resources.on_removed.add(self._member_dependants.discard)
 
     def snapshot(self) -> HostSnapshot:
         resources, namespaces = self._resources, self._resources.namespace_type

@@ -1,7 +1,7 @@
 """Carries out ReplicaSchedulingPreferences, without ever editing the resource that they name."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from federation.api.durations import seconds
@@ -27,23 +27,23 @@ _RECHECK_SECONDS = 10
 _HEALTHY_STATES = State.OK, State.PROPAGATING, State.PAUSED, State.WAITING_FOR_ROLLOUT
 
 
+@dataclass(eq=False)
 class Scheduler:
-    def __init__(
-        self, host: Client, resources: ResourceStore, members: MemberController, inputs: PlanInputs
-    ) -> None:
-        config = resources.settings.config
+    _host: Client
+    _resources: ResourceStore
+    _members: MemberController
+    _inputs: PlanInputs
+
+    def __post_init__(self) -> None:
+        config = self._resources.settings.config
         self.queue = WorkQueue[ResourceState]("schedules", 8, namespace_of)
-        self._host = host
-        self._resources = resources
-        self._members = members
-        self._inputs = inputs
-        self._clock = resources.clock
+        self._clock = self._resources.clock
         self._enabled = config.enabled("SchedulerPreferences")
         self._grace = seconds(config.controller_duration.unavailable_delay)
         self._ready: dict[str, bool | None] = {}
         self._grace_ends: dict[str, float] = {}
         self._schedules = WeakKeyDictionary[ResourceState, Schedule]()
-        members.on_change.add(self._members_changed)
+        self._members.on_change.add(self._members_changed)
 
     async def run(self) -> None:
         if self._enabled:

@@ -32,7 +32,8 @@ log = structlog.get_logger()
 class TypeConfigController:
     """A type whose config is deleted stays here, disabled, for as long as its CRD exists.
 
-    That way its resources can say why nothing happens, and can let go when the CRD is deleted.
+    That way its resources can say why nothing happens, and can release their copies when the CRD
+    is deleted.
     """
 
     def __init__(self, host: Client, resources: ResourceStore) -> None:
@@ -93,7 +94,7 @@ class TypeConfigController:
         target, federated = config.target, config.federated
         if self._settings.only_namespace and not federated.namespaced:
             return False
-        # The name is what keeps two configs from fighting over one type.
+        # The name is what keeps two configs from managing one type.
         fitting = federated.namespaced == (target.namespaced or is_namespace(target))
         if not (fitting and config.metadata.name == target.name):
             log.error("type config ignored: wrong name or scope", type=config.metadata.name)

@@ -92,30 +92,26 @@ async def delete_record(host: Client, state: ResourceState) -> None:
         await host.delete(*_record_of(state))
 
 
+@dataclass(eq=False)
 class VersionRecorder:
     """The queue holds namespaces. Each has one write in flight, so none follows a 403."""
 
-    def __init__(
-        self,
-        host: Client,
-        resources: ResourceStore,
-        members: MemberController,
-        throttle: StatusThrottle,
-    ) -> None:
+    _host: Client
+    _resources: ResourceStore
+    _members: MemberController
+    _throttle: StatusThrottle
+
+    def __post_init__(self) -> None:
         self.queue = WorkQueue[str]("versions", limit=4)
-        self._host = host
-        self._resources = resources
-        self._members = members
-        self._throttle = throttle
-        self._now = resources.clock.monotonic
+        self._now = self._resources.clock.monotonic
         self._loaded: dict[str, VersionStatus] = {}
         """The records found at the start, by their owner's uid, until the owner is planned."""
         self._stored: set[ResourceState] = set()
         self._outdated: set[ResourceState] = set()
         self._waiting: dict[str, dict[ResourceState, None]] = {}
         self._refusals: dict[str, _Refusal] = {}
-        resources.on_removed.add(self._stored.discard)
-        resources.on_removed.add(self._outdated.discard)
+        self._resources.on_removed.add(self._stored.discard)
+        self._resources.on_removed.add(self._outdated.discard)
 
     async def load(self) -> None:
         """Lists all types at once, since a server reads every record to answer for any one type.

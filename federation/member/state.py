@@ -1,5 +1,7 @@
 """What a worker remembers about one copy. Only the methods here change it."""
 
+from dataclasses import dataclass
+
 from federation.api.federated import Health, RemovalHold, State
 from federation.member.conflicts import ConflictBackoff
 from federation.member.host import Assignment
@@ -8,26 +10,24 @@ from federation.plan.copy.observed import Copy
 from federation.plan.holds import outlasts
 from federation.plan.intents import Body, Remove, Write
 from federation.plan.outcome import DONE, Outcome
-from federation.plan.recovery import CopyRecord
+from federation.plan.reports import CopyRecord
 
 Labels = list[dict[str, str]]
 """A member's labels, under each of the names that it has joined with."""
 
 
+@dataclass(slots=True)
 class RemovalState:
     """How far the deletion of one copy has come."""
 
-    __slots__ = "allowed", "hold", "recreation", "takes_claims", "waiting_since"
-
-    def __init__(self, hold: RemovalHold | None) -> None:
-        self.hold = hold
-        self.allowed = ""
-        """The uid of the copy that the budget or an approval has let go."""
-        self.recreation: Removal | None = None
-        """Set while the intent can be met only by deleting the copy first."""
-        self.takes_claims: bool | None = None
-        """Whether a StatefulSet deletes its claims with it. None until it has been read."""
-        self.waiting_since = 0.0
+    hold: RemovalHold | None
+    allowed: str = ""
+    """The uid of the copy that the budget or an approval has let go."""
+    recreation: Removal | None = None
+    """Set while the intent can be met only by deleting the copy first."""
+    takes_claims: bool | None = None
+    """Whether a StatefulSet deletes its claims with it. None until it has been read."""
+    waiting_since: float = 0
 
     def set_hold(self, hold: RemovalHold | None) -> None:
         self.hold = hold
@@ -67,13 +67,10 @@ class CopyState:
         self.assignment = assignment
         self.intent = assignment.intent
         """Stays the same object while equal intents are assigned."""
-        self.outcome = record.outcome
-        self.pending = True
-        self.expected = record.expected
+        self.outcome, self.pending = record.outcome, True
+        self.expected, self.inherited = record.expected, record.inherited
         self.unrecorded = record.unrecorded and not assignment.selected
-        """The copy turned up without a record, and the member has not been selected since."""
-        self.inherited = record.inherited
-        """KubeFed may have left a copy here that we have not stamped."""
+        self.ran, self.ran_in, self.run_failed = record.ran, record.ran_in, record.run_failed
 
         # The copy and the member's labels, as they were when the copy was last known to be right.
         self.fingerprint, self.version = record.fingerprint, record.version
@@ -83,8 +80,6 @@ class CopyState:
         self.takes_patches = True
         self.lost_create = False
         """A create went unanswered, so the copy may yet appear."""
-        self.ran, self.ran_in, self.run_failed = record.ran, record.ran_in, record.run_failed
-        """Which run-once Job was started, in which cluster, and whether it was seen to fail."""
         self.removal = RemovalState(record.hold)
         self._backoff: ConflictBackoff | None = None
 

@@ -14,8 +14,7 @@ from federation.plan.copy.actions import RemovalInput
 from federation.plan.copy.observed import Copy, is_ours
 from federation.plan.intents import Write
 from federation.plan.names import CopyId
-from federation.plan.recovery import UNRECORDED
-from federation.plan.reports import Report
+from federation.plan.reports import UNRECORDED, Report
 
 
 def namespace_of(id_: CopyId) -> CopyId:

@@ -26,9 +26,8 @@ from federation.plan.copy.observed import Copy
 from federation.plan.intents import Hold, Remove, Write
 from federation.plan.names import CopyId
 from federation.plan.outcome import Outcome
-from federation.plan.recovery import UNRECORDED, CopyRecord
 from federation.plan.render.merge import Schema
-from federation.plan.reports import Report
+from federation.plan.reports import UNRECORDED, CopyRecord, Report
 
 log = structlog.get_logger()
 

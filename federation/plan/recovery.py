@@ -1,36 +1,15 @@
 """What the host remembers of a resource's copies, so that a restart neither writes nor forgets."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from federation.api.federated import INHERITED, Federated, Health, RemovalHold, State
+from federation.api.federated import INHERITED, Federated, Health, State
 from federation.api.versions import VersionStatus
 from federation.plan.decision import Decision
 from federation.plan.outcome import Outcome
 from federation.plan.placement.selection import Clusters
+from federation.plan.reports import CopyRecord
 
 _STATES = {state.value: state for state in State}
-
-
-class CopyRecord(Struct, frozen=True):
-    """What a worker starts from when it is first assigned a copy."""
-
-    expected: bool = True
-    unrecorded: bool = False
-    outcome: Outcome | None = None
-    inherited: bool = False
-    hold: RemovalHold | None = None
-    ran: str = ""
-    ran_in: str = ""
-    run_failed: bool = False
-    fingerprint: str = ""
-    version: str = ""
-
-
-UNRECORDED = CopyRecord(unrecorded=True)
-"""For a member that the resource's status does not list."""
-UNEXPECTED = CopyRecord(expected=False)
-"""For a member that is asked only to make sure that it has no copy."""
 
 
 def recover(

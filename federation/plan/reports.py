@@ -12,21 +12,34 @@ from federation.plan.outcome import Outcome
 _UNRENDERABLE = State.APPLY_OVERRIDES_FAILED, State.COMPUTE_RESOURCE_FAILED
 
 
-class Report(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    intent: Intent
+class CopyRecord(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """The part of a report that the host stores, and that a worker starts from."""
+
     outcome: Outcome | None = None
-    """The latest for this intent."""
-    pending: bool = False
-    """The worker has yet to look at the copy, or to look again."""
+    """The latest for the current intent."""
     expected: bool = True
     """False if nothing suggests that the member has a copy, and we are only making sure."""
+    unrecorded: bool = False
+    """The copy turned up without a record, and the member has not been selected since."""
     inherited: bool = False
+    """KubeFed may have left a copy here that we have not stamped."""
     hold: RemovalHold | None = None
     ran: str = ""
     ran_in: str = ""
     run_failed: bool = False
+    """Which run-once Job was started, in which cluster, and whether it was seen to fail."""
     fingerprint: str = ""
     version: str = ""
+
+
+UNRECORDED = CopyRecord(unrecorded=True)
+UNEXPECTED = CopyRecord(expected=False)
+
+
+class Report(CopyRecord, frozen=True, gc=False, kw_only=True):
+    intent: Intent
+    pending: bool = False
+    """The worker has yet to look at the copy, or to look again."""
     contested: Sequence[tuple[str, str]] = ()
     """The fields that another manager keeps changing, each with that manager."""
     copy: Copy | None = None

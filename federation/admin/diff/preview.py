@@ -44,7 +44,8 @@ from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
 from federation.plan.names import copy_key, is_namespace
 from federation.plan.outcome import Outcome
-from federation.plan.recovery import CopyRecord, recover
+from federation.plan.recovery import recover
+from federation.plan.reports import CopyRecord
 from federation.plan.wrap.portable import template_of
 
 _ATTEMPTS = 3

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -30,22 +31,18 @@ log = structlog.get_logger()
 _objects = msgspec.json.Decoder(Object)
 
 
+@dataclass(eq=False)
 class FinalizerController:
-    def __init__(
-        self,
-        host: Client,
-        resources: ResourceStore,
-        members: MemberController,
-        throttle: StatusThrottle,
-    ) -> None:
+    _host: Client
+    _resources: ResourceStore
+    _members: MemberController
+    _throttle: StatusThrottle
+
+    def __post_init__(self) -> None:
         self.queue = WorkQueue[ResourceState]("finalizers", 32, namespace_of)
         self.deletions = WorkQueue[ResourceState]("deletions", 6, namespace_of)
         """The resources that are ready to lose their finalizer."""
         self.on_problem = Handlers[ResourceState, Problem]()
-        self._host = host
-        self._resources = resources
-        self._members = members
-        self._throttle = throttle
         self._deleted_with = WeakKeyDictionary[ResourceState, DeletedWith]()
         self._reads: dict[tuple[ResourceType, str], FreshRead[Object | None]] = {}
 

@@ -1,5 +1,7 @@
 """Decides each resource that has changed, and gives every member its assignment."""
 
+from dataclasses import dataclass
+
 from federation.controllers.inputs import PlanInputs
 from federation.controllers.members import MemberController
 from federation.controllers.propagation.finalizer import FinalizerController
@@ -11,33 +13,28 @@ from federation.kube.queue import WorkQueue
 from federation.plan.decide import decide
 from federation.plan.decision import UNTOUCHED, Decision, Problem
 from federation.plan.intents import Hold
-from federation.plan.recovery import UNEXPECTED, CopyRecord, recover
+from federation.plan.recovery import recover
+from federation.plan.reports import UNEXPECTED, CopyRecord
 
 plan_seconds = Durations()
 
 
+@dataclass(eq=False)
 class Planner:
-    def __init__(
-        self,
-        resources: ResourceStore,
-        members: MemberController,
-        inputs: PlanInputs,
-        finalizers: FinalizerController,
-        scheduler: Scheduler,
-        versions: VersionRecorder,
-    ) -> None:
+    _resources: ResourceStore
+    _members: MemberController
+    _inputs: PlanInputs
+    _finalizers: FinalizerController
+    _scheduler: Scheduler
+    _versions: VersionRecorder
+
+    def __post_init__(self) -> None:
         self.queue = WorkQueue[ResourceState]("plans", 1, namespace_of)
-        self._resources = resources
-        self._members = members
-        self._inputs = inputs
-        self._finalizers = finalizers
-        self._scheduler = scheduler
-        self._versions = versions
-        self._now = resources.clock.monotonic
+        self._now = self._resources.clock.monotonic
         self._waiting_since: dict[ResourceState, float] = {}
         """Oldest first."""
-        resources.on_stale.add(self._enqueue)
-        finalizers.on_problem.add(self._hold_everywhere)
+        self._resources.on_stale.add(self._enqueue)
+        self._finalizers.on_problem.add(self._hold_everywhere)
 
     async def run(self) -> None:
         await self.queue.run(self._reconcile)

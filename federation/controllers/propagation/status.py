@@ -1,5 +1,7 @@
 """Gathers the members' reports on a resource into one status write."""
 
+from dataclasses import dataclass
+
 import msgspec
 import structlog
 
@@ -48,29 +50,23 @@ _EVENT_REASONS = {
 }
 
 
+@dataclass(eq=False)
 class StatusController:
-    def __init__(
-        self,
-        host: Client,
-        resources: ResourceStore,
-        members: MemberController,
-        throttle: StatusThrottle,
-        finalizers: FinalizerController,
-        rollouts: RolloutController,
-        scheduler: Scheduler,
-        versions: VersionRecorder,
-    ) -> None:
+    _host: Client
+    _resources: ResourceStore
+    _members: MemberController
+    _throttle: StatusThrottle
+    _finalizers: FinalizerController
+    _rollouts: RolloutController
+    _scheduler: Scheduler
+    _versions: VersionRecorder
+
+    def __post_init__(self) -> None:
         self.queue = WorkQueue[ResourceState]("statuses", _WRITERS, namespace_of)
-        self._host = host
-        self._resources = resources
-        self._members = members
-        self._throttle = throttle
-        self._finalizers = finalizers
-        self._rollouts = rollouts
-        self._scheduler = scheduler
-        self._versions = versions
-        self._services = ServiceStatusWriter(host, resources.settings.config, members)
-        resources.on_status_outdated.add(self.enqueue)
+        self._services = ServiceStatusWriter(
+            self._host, self._resources.settings.config, self._members
+        )
+        self._resources.on_status_outdated.add(self.enqueue)
 
     async def run(self) -> None:
         await self.queue.run(self._reconcile)

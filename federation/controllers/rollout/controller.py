@@ -36,14 +36,14 @@ class Step:
     evidence: Mapping[str, Health | None] = field(default_factory=dict)
 
 
+@dataclass(eq=False)
 class RolloutController:
-    def __init__(
-        self, resources: ResourceStore, members: MemberController, revisions: RevisionStore
-    ) -> None:
+    _resources: ResourceStore
+    _members: MemberController
+    _revisions: RevisionStore
+
+    def __post_init__(self) -> None:
         self.queue = WorkQueue[ResourceState]("rollouts", 6, namespace_of)
-        self._resources = resources
-        self._members = members
-        self._revisions = revisions
         self._steps = WeakKeyDictionary[ResourceState, Step]()
 
     async def run(self) -> None:

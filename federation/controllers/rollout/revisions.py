@@ -88,10 +88,8 @@ class RevisionStore:
             )
             for stored in revisions:
                 if owner is None or owner.metadata.uid != uid or _is_unused(stored, owner):
-                    preconditions = {
-                        "uid": stored.uid,
-                        "resourceVersion": str(stored.numeric_version),
-                    }
+                    version = str(stored.numeric_version)
+                    preconditions = {"uid": stored.uid, "resourceVersion": version}
                     await self._host.delete(SECRETS, stored.key, {"preconditions": preconditions})
         except KubeError as error:
             log.warning("revisions not pruned", error=describe(error, SECRETS))

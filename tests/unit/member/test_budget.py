@@ -32,7 +32,7 @@ from federation.plan.budget import Removal, predict_holds
 from federation.plan.holds import UNJUDGED, held_removals
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId
-from federation.plan.recovery import UNRECORDED, CopyRecord
+from federation.plan.reports import UNRECORDED, CopyRecord
 from tests.unit.builders import CLAIMS, EDITED, ORDERED, US, copy, stamp, write
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

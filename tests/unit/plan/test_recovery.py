@@ -7,7 +7,8 @@ from federation.api.versions import ClusterVersion, VersionStatus
 from federation.plan.decision import UNTOUCHED, Decision
 from federation.plan.outcome import Outcome
 from federation.plan.placement.selection import ClusterInfo
-from federation.plan.recovery import CopyRecord, recover
+from federation.plan.recovery import recover
+from federation.plan.reports import CopyRecord
 from tests.unit.builders import federated
 
 CLUSTERS = {name: ClusterInfo(name) for name in "abc"} | {
