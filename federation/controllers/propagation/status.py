@@ -110,7 +110,7 @@ class StatusController:
         return True
 
     def _new_status(self, state: ResourceState) -> Status | None:
-        """None if the host has it already, or the rollout's next step is still being prepared."""
+        """None if the host has it already, or the rollout's revision has yet to be stored."""
         decision, clock = state.decision, self._resources.clock
         assert decision
         previous, reports = state.resource.read_status(), self._members.reports(state)

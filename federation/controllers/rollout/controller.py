@@ -1,12 +1,11 @@
 """Prepares the next step of each staged rollout. Members act on a step once it is in status."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
+from weakref import WeakSet
 
 import structlog
 
-from federation.api.federated import Health
 from federation.api.rollout import Phase, RolloutStatus
 from federation.controllers.members import MemberController
 from federation.controllers.resources import ResourceState, ResourceStore, namespace_of
@@ -30,10 +29,6 @@ _RECHECK_SECONDS = 5
 @dataclass(frozen=True)
 class Step:
     status: RolloutStatus | None
-    # The step is valid only while these three are current.
-    decision: Decision | None = None
-    follows: RolloutStatus | None = None
-    evidence: Mapping[str, Health | None] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -44,7 +39,9 @@ class RolloutController:
 
     def __post_init__(self) -> None:
         self.queue = WorkQueue[ResourceState]("rollouts", 6, namespace_of)
-        self._steps = WeakKeyDictionary[ResourceState, Step]()
+        """The resources with a revision to store, or a soak or deadline that may have ended."""
+        self._unconfirmed = WeakSet[ResourceState]()
+        """A store is under way or has failed, so the host may have other content than the cache."""
 
     async def run(self) -> None:
         await self.queue.run(self._reconcile)
@@ -52,22 +49,21 @@ class RolloutController:
     def next_step(
         self, state: ResourceState, stored: RolloutStatus | None, reports: Mapping[str, Report]
     ) -> Step | None:
-        """What status should say. If None, status is asked for again when the step is ready."""
+        """What status should say now. If None, status is asked for once the revision is stored.
+
+        A step is never kept for later: its deadline would run before any member had been told.
+        """
         decision = state.decision
         assert decision
         if decision.problem or state.resource.deleting:
             return Step(stored)
         if not decision.staged:
             return Step(None)
-        step, evidence = self._steps.get(state), self._evidence(decision, reports)
-        if (
-            step
-            and step.decision is decision
-            and (step.follows, step.evidence) == (stored, evidence)
-        ):
-            return step
-        self.queue.add(state)
-        return None
+        status, unstored = self._advance(state, decision, stored, reports)
+        if unstored:
+            self.queue.add(state)
+            return None
+        return Step(status)
 
     def status_written(
         self, state: ResourceState, old: RolloutStatus | None, new: RolloutStatus | None
@@ -84,44 +80,50 @@ class RolloutController:
 
     async def _reconcile(self, state: ResourceState) -> None:
         decision, resource = state.decision, state.resource
-        self._steps.pop(state, None)
         if state.stale or not decision or not decision.staged:
             return
         if decision.problem or resource.deleting:
             return
-        spec, stored = resource.read_spec(), resource.read_status().rollout
-        assert spec.rollout
-        revisions, content = self._revisions.of(state.metadata.uid), content_of(spec)
-        writes = decision.intents.items() if runs_anywhere(spec, decision.schedule) else ()
-        inputs = RolloutInput(
-            state.metadata.generation,
-            state.metadata.annotations,
-            is_new=stored is None or revisions.get(stored.revision) != content,
-            clusters=self._members.clusters,
-            health=self._evidence(decision, self._members.reports(state)),
-            paused=decision.paused,
-            paused_members=decision.paused_members,
-            scaled_to_zero={n for n, w in writes if isinstance(w, Write) and w.body.scaled_to_zero},
-            is_stable=stored is not None and revisions.get(stored.stable) == content,
-        )
-        now = self._resources.clock.now()
-        status, due = advance(stored, spec.rollout, inputs, now)
-        if status.phase == Phase.PROGRESSING and not status.paused:
-            self.queue.add_after(state, (due - now).total_seconds() if due else _RECHECK_SECONDS)
-        # A revision is stored before the status that names it.
-        if revisions.get(status.revision) != content:
+        stored, reports = resource.read_status().rollout, self._members.reports(state)
+        status, unstored = self._advance(state, decision, stored, reports)
+        if unstored:
+            self._unconfirmed.add(state)
             try:
-                await self._revisions.store(state, resource, status.revision, content)
+                await self._revisions.store(state, resource, status.revision, unstored)
             except KubeError as error:
                 log.warning(
                     "revision not stored", resource=repr(state), error=describe(error, SECRETS)
                 )
                 return self.queue.retry(state)
-        self._steps[state] = Step(status, decision, stored, inputs.health)
+            self._unconfirmed.discard(state)
         self._resources.on_status_outdated(state)
 
-    def _evidence(
-        self, decision: Decision, reports: Mapping[str, Report]
-    ) -> dict[str, Health | None]:
-        now = self._resources.clock.now().timestamp()
-        return {n: evidence_of(each, now) for n, each in reports.items() if n in decision.selected}
+    def _advance(
+        self,
+        state: ResourceState,
+        decision: Decision,
+        stored: RolloutStatus | None,
+        reports: Mapping[str, Report],
+    ) -> tuple[RolloutStatus, bytes | None]:
+        """Also returns the revision's content, if that must be stored before status names it."""
+        spec, now = state.resource.read_spec(), self._resources.clock.now()
+        assert spec.rollout
+        revisions, content = self._revisions.of(state.metadata.uid), content_of(spec)
+        writes = decision.intents.items() if runs_anywhere(spec, decision.schedule) else ()
+        selected = decision.selected & reports.keys()
+        inputs = RolloutInput(
+            state.metadata.generation,
+            state.metadata.annotations,
+            is_new=stored is None or revisions.get(stored.revision) != content,
+            clusters=self._members.clusters,
+            health={n: evidence_of(reports[n], now.timestamp()) for n in selected},
+            paused=decision.paused,
+            paused_members=decision.paused_members,
+            scaled_to_zero={n for n, w in writes if isinstance(w, Write) and w.body.scaled_to_zero},
+            is_stable=stored is not None and revisions.get(stored.stable) == content,
+        )
+        status, due = advance(stored, spec.rollout, inputs, now)
+        if status.phase == Phase.PROGRESSING and not status.paused:
+            self.queue.add_after(state, (due - now).total_seconds() if due else _RECHECK_SECONDS)
+        is_stored = revisions.get(status.revision) == content and state not in self._unconfirmed
+        return status, None if is_stored else content

@@ -1,12 +1,22 @@
 """Readiness, staged rollouts and pauses."""
 
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 import yaml
 
 from federation.sandbox import conda_program
-from tests.e2e.harness import SYSTEM, cluster_entry, condition, consistently, eventually, federated
+from tests.e2e.harness import (
+    SYSTEM,
+    cluster_entry,
+    condition,
+    consistently,
+    eventually,
+    federated,
+    refuse,
+    webhook,
+)
 from tests.e2e.harness.workloads import become_ready, deployment, image_in, report
 
 CANARY = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "eu"}}}
@@ -100,6 +110,22 @@ def test_a_bad_revision_stops_at_the_canary_and_is_rolled_back(fleet, namespace)
     fleet.host.patch(web, {"spec": {"rollout": {"deadline": "10m"}}})
     fleet.cli("rollout", "resume", "fdeploy/web", "-n", namespace)
     eventually(lambda: images(fleet, namespace), ["web:bad", "web:1"])
+
+
+def test_the_deadline_does_not_run_while_the_host_refuses_the_step(fleet, namespace):
+    web, refused_at = released(fleet, namespace), []
+
+    def answer(_request):
+        refused_at.append(datetime.now(UTC))
+        return refuse(500)
+
+    with webhook(fleet.host, namespace, answer, ["federateddeployments/status"], ["UPDATE"]):
+        fleet.host.patch(web, {"spec": {"template": deployment("web:2")}})
+        eventually(lambda: len(refused_at) >= 5)
+        assert images(fleet, namespace) == ["web:1", "web:1"]
+    eventually(lambda: images(fleet, namespace), ["web:2", "web:1"])
+    progressed_at = fleet.host.get(web)["status"]["rollout"]["progressedAt"]
+    assert datetime.fromisoformat(progressed_at) > refused_at[3]
 
 
 def test_a_halted_rollout_outlasts_a_restart_and_its_undo_a_reapply(fleet, namespace):
