@@ -3,7 +3,6 @@
 from enum import StrEnum
 from typing import Literal
 
-from federation.api.markers import REVISION_SECRET_TYPE as REVISION_SECRET_TYPE
 from federation.api.selector import Selector
 from federation.objects import Wire
 

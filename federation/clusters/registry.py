@@ -13,7 +13,7 @@ from federation.api.cluster import (
     HeldRemovals,
     Secret,
 )
-from federation.api.rollout import REVISION_SECRET_TYPE
+from federation.api.markers import REVISION_SECRET_TYPE
 from federation.api.settings import Settings
 from federation.clusters import metrics
 from federation.clusters.connection import ClusterConnection

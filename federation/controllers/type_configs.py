@@ -8,13 +8,9 @@ import structlog
 from msgspec.structs import replace
 
 from federation.api import markers
-from federation.api.crds import TARGET
 from federation.api.crds.inference import implied_type_config, type_of_crd
-from federation.api.typeconfig import (
-    TYPE_CONFIGS,
-    TypeConfig,
-    TypeConfigStatus,
-)
+from federation.api.markers import TARGET
+from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig, TypeConfigStatus
 from federation.controllers.resources import FederatedType, ResourceStore
 from federation.kube.client import METADATA_LIST, Client
 from federation.kube.errors import ApiError, KubeError

@@ -33,12 +33,7 @@ from federation.plan.copy.actions import (
     recreation,
 )
 from federation.plan.copy.contents import is_container
-from federation.plan.copy.observed import (
-    Copy,
-    is_intact,
-    observe,
-    read_live,
-)
+from federation.plan.copy.observed import Copy, is_intact, observe, read_live
 from federation.plan.copy.recreate import may_recreate
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write

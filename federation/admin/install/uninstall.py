@@ -26,8 +26,9 @@ from federation.admin.types.enable import drop_finalizer
 from federation.api import markers
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.config import CONFIG_NAME, CONFIGS, Config
-from federation.api.crds import TARGET, core_crds
+from federation.api.crds import core_crds
 from federation.api.crds.inference import type_of_crd
+from federation.api.markers import TARGET
 from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError

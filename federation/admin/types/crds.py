@@ -5,11 +5,10 @@ import asyncio
 import msgspec
 
 from federation.admin.host import ChangeReport
-from federation.api.crds import TARGET
 from federation.api.crds.inference import type_of_crd
 from federation.api.crds.leniency import admits, lenient
 from federation.api.federated import Federated
-from federation.api.markers import FIELD_MANAGER, LAST_APPLIED
+from federation.api.markers import FIELD_MANAGER, LAST_APPLIED, TARGET
 from federation.api.typeconfig import TYPE_CONFIGS
 from federation.errors import UserError
 from federation.kube.client import Client

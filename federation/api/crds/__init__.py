@@ -7,6 +7,5 @@ brings deploy/crds/ up to date, and `python -m docs.generate_reference` docs/fie
 
 from federation.api.crds.core import core_crds
 from federation.api.crds.federated import CATEGORY, default_crds, federated_crd
-from federation.api.markers import TARGET
 
-__all__ = ["CATEGORY", "TARGET", "core_crds", "default_crds", "federated_crd"]
+__all__ = ["CATEGORY", "core_crds", "default_crds", "federated_crd"]

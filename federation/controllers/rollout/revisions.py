@@ -9,9 +9,8 @@ import msgspec
 import structlog
 
 from federation.api.federated import Federated
-from federation.api.markers import FIELD_MANAGER
+from federation.api.markers import FIELD_MANAGER, REVISION_SECRET_TYPE
 from federation.api.revisions import StoredRevision, read_revision, revision_secret
-from federation.api.rollout import REVISION_SECRET_TYPE
 from federation.controllers.resources import ResourceState, ResourceStore
 from federation.kube.client import CREATE_ONLY, Client
 from federation.kube.errors import KubeError
