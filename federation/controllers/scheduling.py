@@ -18,7 +18,7 @@ from federation.kube.watch import Query
 from federation.plan.decide import schedulable_members
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Write
-from federation.plan.placement.replicas import MemberReplicas, distribute
+from federation.plan.placement.replicas import MemberReplicas, can_distribute, distribute
 from federation.plan.reports import Report
 
 _READ_SECONDS = 3
@@ -88,8 +88,7 @@ class Scheduler:
         )
         if decision.paused or any(self._ready[name] is None for name in names):
             return
-        # Misspelt names must not scale every member to zero.
-        if preference.total_replicas and {"*", *names}.isdisjoint(preference.clusters or ["*"]):
+        if not can_distribute(preference, names):
             return
         before = decision.schedule.replicas if decision.schedule else {}
         # A paused member keeps its copy even when it is drained or deselected.

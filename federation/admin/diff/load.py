@@ -1,6 +1,8 @@
 """Reads from the host everything that a bundle affects."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 import msgspec
@@ -8,13 +10,15 @@ import msgspec
 from federation.admin.diff.plan import DiffItem, DiffPlan
 from federation.admin.federate.apply import ApplyStep
 from federation.admin.host import Host, in_parallel
+from federation.admin.host.connection import unless_forbidden
 from federation.api.cluster import CLUSTERS, Cluster
 from federation.api.federated import Federated
+from federation.api.revisions import read_revision, revision_name
 from federation.api.scheduling import PREFERENCES, Preference
 from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
-from federation.objects import Json, Key, Object, ResourceType
+from federation.objects import SECRETS, Json, Key, Object, ResourceType
 from federation.plan.inputs import HostSnapshot
 from federation.plan.names import is_namespace
 from federation.plan.wrap.registry import TypeRegistry
@@ -41,7 +45,7 @@ async def load_plan(host: Host, steps: Sequence[ApplyStep], registry: TypeRegist
         preferences = [each for listed in found for each in listed]
     new_preferences = preferences + _given(steps, PREFERENCES, Preference)
     return DiffPlan(
-        items,
+        await in_parallel(lambda item: _with_stable_revision(host, item), items),
         HostSnapshot.of(settings, live, old_namespaces, preferences),
         HostSnapshot.of(settings, edited, new_namespaces, new_preferences),
     )
@@ -85,6 +89,18 @@ async def _affected_items(
         for item in found:
             items.setdefault((name, item.resource.key), item)
     return list(items.values())
+
+
+async def _with_stable_revision(host: Host, item: DiffItem) -> DiffItem:
+    state = item.resource.read_status().rollout if item.named else None
+    if not (state and state.stable) or item.keeps_revision:
+        return item
+    key = host.system_namespace, revision_name(item.resource.metadata.uid, state.stable)
+    # A tenant may not read revisions, and a damaged one counts as missing.
+    with suppress(msgspec.ValidationError):
+        if raw := await unless_forbidden(host.client.get(SECRETS, key)):
+            return replace(item, stable=read_revision(raw).content)
+    return item
 
 
 def _read(body: Json, as_: type[T]) -> T:

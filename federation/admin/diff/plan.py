@@ -15,10 +15,12 @@ from federation.plan.decide import decide, schedulable_members
 from federation.plan.decision import Decision, PlanInput
 from federation.plan.inputs import NO_SCHEMA, HostSnapshot
 from federation.plan.intents import Hold
-from federation.plan.placement.replicas import MemberReplicas, distribute
+from federation.plan.placement.replicas import MemberReplicas, can_distribute, distribute
 from federation.plan.render.merge import Schema
 from federation.plan.rollout import content_of
 from federation.plan.waves import assign_waves, empty_waves, validate
+
+_STOPPED = "the rollout of this spec was stopped or undone; see `federation rollout status`"
 
 Schemas = Mapping[tuple[str, ResourceType], Schema]
 """By member and type."""
@@ -33,10 +35,23 @@ class DiffItem:
     named: bool
     live: Federated | None
     """As the host has it now."""
+    stable: bytes | None = None
+    """The content of its last good revision, if it has a rollout and we may read that."""
 
     @property
     def target(self) -> ResourceType:
         return self.config.target
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether the spec is a revision whose rollout has failed or been undone."""
+        state = self.resource.read_status().rollout if self.keeps_revision else None
+        return state is not None and (state.failed or state.target != state.revision)
+
+    @property
+    def keeps_revision(self) -> bool:
+        spec, old = _staged(self.resource), self.live and _staged(self.live)
+        return bool(spec and old and content_of(old) == content_of(spec))
 
 
 @dataclass(frozen=True)
@@ -79,20 +94,21 @@ class DiffPlan:
         spec = _staged(item.resource)
         if not (spec and spec.rollout):
             return {}
-        state, old = item.resource.read_status().rollout, item.live and _staged(item.live)
-        if state and old and content_of(old) == content_of(spec):
-            if state.failed or state.target != state.revision:
-                return dict.fromkeys(decision.selected, "the rollout of this was stopped or undone")
-            if state.phase == Phase.COMPLETE:
-                return {}
+        if item.is_stopped:
+            return dict.fromkeys(decision.selected, _STOPPED)
+        state = item.resource.read_status().rollout
+        if state and item.keeps_revision and state.phase == Phase.COMPLETE:
+            return {}
+        if content_of(spec) == item.stable:
+            return dict.fromkeys(decision.selected, "a rollback, so in all members at once")
         labels = {name: self.after.clusters[name].labels for name in decision.selected}
         stages = assign_waves(spec.rollout, labels)
         return {name: f"rollout: {stage.name}" for stage in stages for name in stage.members}
 
     def empty_waves(self, item: DiffItem, members: Iterable[str]) -> list[str]:
         """The waves that a new revision would skip, since they match none of these members."""
-        spec, old = _staged(item.resource), item.live and _staged(item.live)
-        if not (spec and spec.rollout) or (old and content_of(old) == content_of(spec)):
+        spec = _staged(item.resource)
+        if not (spec and spec.rollout) or item.keeps_revision or content_of(spec) == item.stable:
             return []
         return empty_waves(spec.rollout, {n: self.after.clusters[n].labels for n in members})
 
@@ -104,7 +120,7 @@ class DiffPlan:
             )
             status = resource.read_status()
             counts = status.schedule.replicas if status.schedule else {}
-            if names and (
+            if can_distribute(preference, names) and (
                 preference != self.before.preference(item.config, item.resource)
                 or names != counts.keys()
             ):

@@ -60,6 +60,8 @@ class MemberDiffItem:
         return self.source.resource.metadata
 
     def change(self, action: Action, remark: str = "", lines: tuple[str, ...] = ()) -> Change:
+        if action in (Action.CHANGE, Action.RECREATE) and self.source.is_stopped:
+            action = Action.HOLD
         target, remark = self.source.target, _joined(remark, self.when)
         return Change(
             action, target.kind, *copy_key(self.source.resource.key, target), remark, lines

@@ -37,11 +37,13 @@ def keep(
 
     with removals.waiting("Keeping", limit) as waiter:
         left = host_flags.run(lambda host: holds.keep(host, namespace, deleted, waiter))
-    output.say(f"Kept: {len(deleted) - len(left)}. Apply the manifests again to adopt them.")
+    advice = "" if left else " Apply the manifests again to adopt them."
+    output.say(f"Kept: {len(deleted) - len(left)}.{advice}")
     for copy, why in left.items():
         output.say(f"{copy} is not released yet: {why}", stderr=True)
     if left:
         raise UserError(
             f"{len(left)} are not released yet; those that you may patch are marked to be kept, "
-            "and are released once the controller may write"
+            "and are released once the controller runs and any pause is lifted; "
+            "then apply the manifests again"
         )

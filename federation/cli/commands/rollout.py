@@ -9,6 +9,7 @@ from federation.errors import UserError
 
 Name = Annotated[str | None, typer.Argument(metavar="NAME", help="If not given after the type.")]
 
+_PAUSED = "it is paused, so no member changes until you run `federation rollout resume`"
 _MEMBER_TYPES = {"cluster", "member", "kfc", "kubefedcluster"}
 
 
@@ -115,6 +116,8 @@ async def undo(
         typed = await rollout.load(host, *wanted)
         number = await rollout.undo(host, typed, to_revision, dry_run)
         output.say(f"{typed.name} rolled back to revision {number}", output.dry_run_suffix(dry_run))
+    if typed.paused:
+        output.warn(_PAUSED)
 
 
 async def promote(
@@ -140,6 +143,8 @@ async def promote(
         members = short_list(sorted(skipped.members)) or "no member"
         text = f"{typed.name} revision {number} skips {skipped.name} ({members})"
         output.say(text, output.dry_run_suffix(dry_run))
+    if typed.paused:
+        output.warn(_PAUSED)
 
 
 def _switch(verb: str) -> Callable[..., object]:

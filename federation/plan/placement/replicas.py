@@ -1,6 +1,6 @@
 """Distributing replicas among members, with the same results as KubeFed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from federation.api.scheduling import ClusterPreference, PreferenceSpec
@@ -32,6 +32,12 @@ class _Allocation:
     kept: int = 0
     """Replicas granted for already running, and not yet counted against its weighted share."""
     overflow: int = 0
+
+
+def can_distribute(spec: PreferenceSpec, members: Collection[str]) -> bool:
+    """False if the preference covers none of them. Misspelt names must not scale all to zero."""
+    covered = not {"*", *members}.isdisjoint(spec.clusters or ["*"])
+    return bool(members) and (covered or not spec.total_replicas)
 
 
 def distribute(

@@ -291,3 +291,34 @@ def test_waves_pauses_and_schedules_are_shown_by_where_they_end(fleet, namespace
         "- replicas: 2",
         "+ replicas: 3",
     ]
+
+    preference["spec"]["clusters"] = {"misspelt": {"weight": 1}}
+    assert headings(run("diff", [preference], exits=1)) == [
+        f"change ReplicaSchedulingPreference {namespace}/web on the host"
+    ]
+
+
+def test_a_rollback_and_an_undone_revision(fleet, namespace, run):
+    def staged(value, soak):
+        wave = {"name": "canary", "clusterSelector": {"matchLabels": {"region": "us"}}}
+        rollout = {"waves": [wave | {"soak": soak}]}
+        return federated("ConfigMap", namespace, "c", {"data": {"k": value}}, rollout=rollout)
+
+    def values():
+        return [each.get("ConfigMap", namespace, "c")["data"]["k"] for each in members]
+
+    members, label = (fleet.member1, fleet.member2), f"ConfigMap {namespace}/c"
+    run("apply", [staged("good", "0s")])
+    fleet.cli("rollout", "status", "configmap/c", "-n", namespace)
+    run("apply", [staged("bad", "1h")])
+    eventually(values, ["good", "bad"])
+    assert headings(run("diff", [staged("good", "1h")], exits=1)) == [
+        f"change {label} in member2 (a rollback, so in all members at once)"
+    ]
+
+    fleet.cli("rollout", "pause", "configmap/c", "-n", namespace)
+    assert "paused" in fleet.cli("rollout", "undo", "configmap/c", "-n", namespace).stderr
+    fleet.cli("rollout", "resume", "configmap/c", "-n", namespace)
+    eventually(values, ["good", "good"])
+    (heading,) = headings(run("diff", [staged("bad", "1h")], exits=1))
+    assert heading.startswith(f"hold {label} in member1, member2 (the rollout of this spec was")

@@ -127,6 +127,13 @@ def test_orphaning_and_delete_options(fleet, namespace):
 
     fleet.host.delete(garbled)
     assert options in fleet.cluster_status(garbled, "member1", "DeletionFailed")["message"]
+    fleet.host.patch(garbled, annotated(options, '{"preconditions": {"uid": "another"}}'))
+    eventually(
+        lambda: (
+            "do not hold" in fleet.cluster_status(garbled, "member1", "DeletionFailed")["message"]
+        )
+    )
+    assert fleet.standings("Job", namespace, "garbled") == ["managed", "managed"]
     fleet.host.patch(garbled, annotated(options, None))
     eventually(lambda: fleet.standings("Job", namespace, "garbled"), ["absent", "absent"])
 

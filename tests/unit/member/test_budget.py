@@ -32,6 +32,7 @@ from federation.plan.budget import Removal, predict_holds
 from federation.plan.holds import UNJUDGED, held_removals
 from federation.plan.intents import Remove
 from federation.plan.names import CopyId
+from federation.plan.outcome import GONE
 from federation.plan.reports import UNRECORDED, CopyRecord
 from tests.unit.builders import CLAIMS, EDITED, ORDERED, US, copy, stamp, write
 
@@ -44,9 +45,12 @@ class Replica:
     """One replica's worker, and its part of the member's status."""
 
     def __init__(self, cluster, shards):
-        self.shards, self.published = shards, None
+        self.shards, self.published, self.time = shards, None, 0
         config = ConfigSpec(deletion_budget=LIMITS)
-        clock, given = Clock(lambda: 0, lambda: NOW), Settings("system", config, shards=shards)
+        clock, given = (
+            Clock(lambda: self.time, lambda: NOW),
+            Settings("system", config, shards=shards),
+        )
         options = WorkerOptions(US, given, clock, {}, Mock(), Mock(), Mock(), self, Mock())
         connection = ClusterConnection(cluster, None, config.cluster_health_check)
         self.worker = MemberWorker(connection, options)
@@ -181,3 +185,36 @@ def test_after_a_restart_a_hold_that_no_owner_names_is_made_again(counted, allow
     member.assign("a", EDITED, record=CopyRecord(hold=hold))
     member.assign("b", EDITED, "other")
     assert member.judge() == (set(allowed), set(held))
+
+
+def test_nothing_is_judged_until_kubefeds_copies_have_been_read():
+    member = Member().fill(20)
+    member.assign("ours", EDITED)
+    member.assign("kubefeds", EDITED, record=CopyRecord(inherited=True))
+    cache, unread = member.replicas[0].cache, member.states["kubefeds"]
+    cache.forget(CONFIG_MAPS.name, cache.get(unread.assignment.id))
+    assert member.judge() == (set(), set())
+    unread.settle(GONE)
+    assert member.judge() == ({"ours"}, set())
+
+
+@pytest.mark.parametrize(("planned", "listed"), [(False, True), (True, False)])
+async def test_nothing_is_judged_until_every_owner_is_planned_and_every_type_listed(
+    planned, listed
+):
+    member = Member().fill(20)
+    member.assign("a", EDITED)
+    (replica,), state = member.replicas, member.states["a"]
+    gate, is_planned = replica.worker.budget, replica.worker.store.options.owners.is_planned
+    is_planned.return_value, replica.cache.discovery.current = planned, listed or None
+    assert gate.permit(replica.cache, state, Removal("a", "a", Cause.RESOURCE_EDITED))
+    replica.time = 60
+    running = asyncio.create_task(gate.run(replica.cache))
+    async with asyncio.timeout(10):
+        while is_planned.call_count < 3 and not state.removal.allowed:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+        assert not state.removal.allowed
+        is_planned.return_value = replica.cache.discovery.current = True
+        while not state.removal.allowed:  # noqa: ASYNC110
+            await asyncio.sleep(0)
+    running.cancel()
