@@ -33,7 +33,7 @@ from federation.plan.copy.actions import (
     recreation,
 )
 from federation.plan.copy.contents import is_container
-from federation.plan.copy.observed import Copy, is_intact, observe, read_live
+from federation.plan.copy.observed import Copy, has_desired_hash, is_intact, observe, read_live
 from federation.plan.copy.recreate import may_recreate
 from federation.plan.decision import Decision
 from federation.plan.intents import Hold, Intent, Release, Remove, Write
@@ -147,7 +147,7 @@ class _Previewer:
         return recover(resource, item.decision, clusters, resource.has_finalizer).get(self._name)
 
     async def _write(self, item: MemberDiffItem, write: Write) -> Change | None:
-        type_, record = write.body.type, self._record(item) or CopyRecord()
+        type_ = write.body.type
         if type_.version not in self._versions(type_):
             if type_.name in self.coming:
                 return _unchecked(item, write, "its CRD")
@@ -155,8 +155,10 @@ class _Previewer:
             return item.change(Action.FAIL, remark)
         raw, copy, intact = await self._client.get(type_, write.body.key), None, False
         if raw:
-            copy, intact = observe(live := read_live(raw)), is_intact(live, raw, write)
-        ran = record.ran if record.ran_in in ("", self._identity) else ""
+            copy = observe(live := read_live(raw))
+            intact = has_desired_hash(copy, write) and is_intact(live, raw, write)
+        record = self._record(item) if write.body.runs_once else None
+        ran = record.ran if record and record.ran_in in ("", self._identity) else ""
         match next_write(write, copy, intact, ran):
             case CreateCopy():
                 return await self._create(item, write)
@@ -201,9 +203,10 @@ class _Previewer:
     async def _remove(self, item: MemberDiffItem, intent: Hold | Remove | Release) -> Change | None:
         if not (versions := self._versions(item.source.target)):
             return None
-        type_, record = item.source.target.at(versions[0]), self._record(item)
+        type_ = item.source.target.at(versions[0])
         raw = await self._client.get(type_, copy_key(item.source.resource.key, type_), METADATA)
         copy = observe(read_live(raw)) if raw else None
+        record = self._record(item) if copy else None
         # The controller looks only at copies that it has a record of, or that its watch shows.
         if not (copy and (record or copy.labelled)):
             return None
