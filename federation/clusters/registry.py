@@ -22,7 +22,7 @@ from federation.clusters.health import ProbeResult
 from federation.errors import UserError
 from federation.kube.client import Client
 from federation.kube.clock import Clock
-from federation.kube.errors import ApiError, KubeError
+from federation.kube.errors import KubeError, is_gone_or_changed
 from federation.kube.events import Recorder
 from federation.kube.handlers import Handlers
 from federation.kube.informer import Informer
@@ -191,7 +191,7 @@ class ClusterRegistry:
         try:
             version = await write_status(self._host, CLUSTERS, metadata, status)
         except KubeError as error:
-            if not (isinstance(error, ApiError) and error.code in (404, 409)):
+            if not is_gone_or_changed(error):
                 log.warning("member status not written", cluster=metadata.name, error=str(error))
             return False
         cluster.status, metadata.resource_version = status, version

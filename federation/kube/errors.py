@@ -73,3 +73,8 @@ class ApiError(KubeError):
     @property
     def namespace_terminating(self) -> bool:
         return any(cause.reason == "NamespaceTerminating" for cause in self.causes)
+
+
+def is_gone_or_changed(error: KubeError) -> bool:
+    """Whether a write failed only because the object was deleted or edited since we saw it."""
+    return isinstance(error, ApiError) and error.code in (404, 409)

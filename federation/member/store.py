@@ -17,7 +17,7 @@ from federation.plan.names import CopyId
 from federation.plan.reports import UNRECORDED, Report
 
 
-def namespace_of(id_: CopyId) -> CopyId:
+def namespace_id(id_: CopyId) -> CopyId:
     return CopyId(NAMESPACES.plural, ("", id_.namespace))
 
 
@@ -101,9 +101,9 @@ class CopyStore:
         """Whether we have yet to try writing its namespace. Failing at that stops nothing."""
         if not id_.key[0]:
             return False
-        if state := self.get(namespace_of(id_)):
+        if state := self.get(namespace_id(id_)):
             return isinstance(state.intent, Write) and state.outcome is None
-        return self._is_unplanned(namespace_of(id_))
+        return self._is_unplanned(namespace_id(id_))
 
     def _is_unplanned(self, id_: CopyId) -> bool:
         owner = self.options.owners.owner_of(id_)

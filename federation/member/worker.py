@@ -20,7 +20,7 @@ from federation.member.host import Assignment, WorkerOptions
 from federation.member.limiter import ConcurrencyLimiter
 from federation.member.release import release_stray
 from federation.member.state import CopyState
-from federation.member.store import CopyStore, namespace_of
+from federation.member.store import CopyStore, namespace_id
 from federation.objects import ResourceType
 from federation.plan.copy.observed import Copy
 from federation.plan.intents import Hold, Remove, Write
@@ -209,7 +209,7 @@ class MemberWorker:
     def _settle(self, id_: CopyId, state: CopyState, outcome: Outcome) -> None:
         if outcome.retry:
             self.queue.retry(id_)
-            blocker = self._blockers[id_] = self.store.blocker(state) or namespace_of(id_)
+            blocker = self._blockers[id_] = self.store.blocker(state) or namespace_id(id_)
             self._retries.setdefault(blocker, set()).add(id_)
         elif outcome.recheck_in:
             self.queue.add_after(id_, outcome.recheck_in)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 from msgspec import Raw, structs
@@ -42,13 +43,13 @@ class DiffItem:
     def target(self) -> ResourceType:
         return self.config.target
 
-    @property
+    @cached_property
     def is_stopped(self) -> bool:
         """Whether the spec is a revision whose rollout has failed or been undone."""
         state = self.resource.read_status().rollout if self.keeps_revision else None
         return state is not None and (state.failed or state.target != state.revision)
 
-    @property
+    @cached_property
     def keeps_revision(self) -> bool:
         spec, old = _staged(self.resource), self.live and _staged(self.live)
         return bool(spec and old and content_of(old) == content_of(spec))

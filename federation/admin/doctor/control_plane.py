@@ -7,7 +7,7 @@ from operator import or_
 from federation.admin.doctor.members import check_members
 from federation.admin.doctor.resources import check_resources
 from federation.admin.doctor.result import CheckResult, or_ok
-from federation.admin.host import Host, HostCache
+from federation.admin.host import Host, HostCache, TypedResource
 from federation.admin.host.selection import federated_types
 from federation.admin.install.install import control_planes
 from federation.admin.install.kubefed import find_kubefed
@@ -29,13 +29,14 @@ async def run_checks(host: Host) -> list[CheckResult]:
     cache = await HostCache.whole(host)
     await cache.load()
     configs, discovery = await federated_types(host)
+    resources = cache.resources()
     targets = [c.target for c in configs if c.spec.propagation == "Enabled"]
     return [
         _controller(cache),
         *await _kubefed(host),
-        *or_ok("types", f"{len(targets)} enabled", _types(cache, configs, discovery)),
+        *or_ok("types", f"{len(targets)} enabled", _types(cache, configs, discovery, resources)),
         *await check_members(cache, targets),
-        *check_resources(cache, cache.resources()),
+        *check_resources(cache, resources),
     ]
 
 
@@ -70,9 +71,12 @@ async def _kubefed(host: Host) -> list[CheckResult]:
 
 
 def _types(
-    cache: HostCache, configs: list[TypeConfig], discovery: Discovery
+    cache: HostCache,
+    configs: list[TypeConfig],
+    discovery: Discovery,
+    resources: list[TypedResource],
 ) -> Iterator[CheckResult]:
-    settings, resources = cache.settings, cache.resources()
+    settings = cache.settings
     if not settings.config.enabled("PushReconciler"):
         remedy = "enable that feature gate in the KubeFedConfig"
         yield CheckResult("failed", "types", "PushReconciler is off, so nothing propagates", remedy)

@@ -8,7 +8,7 @@ from federation.admin.host import in_parallel
 from federation.api import markers
 from federation.kube.client import METADATA, METADATA_LIST, Client
 from federation.kube.discovery import discover
-from federation.kube.errors import ApiError
+from federation.kube.errors import ApiError, is_gone_or_changed
 from federation.objects import ResourceType
 from federation.plan.copy.observed import Copy, LiveObject, is_ours, observe, release_patch
 
@@ -55,7 +55,7 @@ async def _release(member: Client, type_: ResourceType, copy: Copy, identity: st
             await member.patch(type_, copy.key, release_patch(copy), accept=METADATA)
             return
         except ApiError as error:
-            if error.code not in (404, 409):
+            if not is_gone_or_changed(error):
                 raise
         if not (fresh := await member.read(type_, copy.key, LiveObject, METADATA)):
             return

@@ -33,7 +33,7 @@ from federation.api.settings import Settings
 from federation.api.typeconfig import TYPE_CONFIGS, TypeConfig
 from federation.errors import UserError
 from federation.kube.client import METADATA, METADATA_LIST
-from federation.kube.errors import ApiError
+from federation.kube.errors import ApiError, is_gone_or_changed
 from federation.objects import CRDS, SECRETS, Json, Key, Object, ResourceType
 from federation.plan.truncate import short_list
 
@@ -187,7 +187,7 @@ class Uninstall:
                 await self.host.client.patch(type_, resource.key, {"metadata": patch})
                 return True
             except ApiError as error:
-                if error.code not in (404, 409):
+                if not is_gone_or_changed(error):
                     raise
             resource = await self.host.client.read(type_, resource.key, Object, METADATA)
         return False

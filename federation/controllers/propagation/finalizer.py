@@ -15,7 +15,7 @@ from federation.controllers.resources import ResourceState, ResourceStore, names
 from federation.controllers.throttle import StatusThrottle
 from federation.controllers.versions import delete_record, has_lost_owner
 from federation.kube.client import METADATA, Client
-from federation.kube.errors import ApiError, KubeError
+from federation.kube.errors import ApiError, KubeError, is_gone_or_changed
 from federation.kube.handlers import Handlers
 from federation.kube.queue import WorkQueue
 from federation.kube.tasks import FreshRead
@@ -81,7 +81,7 @@ class FinalizerController:
                 await self._set(state, [*resource.metadata.finalizers, markers.FINALIZER])
         except KubeError as error:
             self.queue.retry(state)
-            if isinstance(error, ApiError) and error.code not in (404, 409) and not state.removed:
+            if isinstance(error, ApiError) and not is_gone_or_changed(error) and not state.removed:
                 self._report(state, error)
             return
         self._resources.invalidate([state])
@@ -95,7 +95,7 @@ class FinalizerController:
         try:
             await self._set(state, [n for n in state.metadata.finalizers if n != markers.FINALIZER])
         except KubeError as error:
-            if not (isinstance(error, ApiError) and error.code in (404, 409)):
+            if not is_gone_or_changed(error):
                 cause = describe(error, state.type.target)
                 log.warning("finalizer not removed", resource=repr(state), error=cause)
             self.deletions.retry(state)

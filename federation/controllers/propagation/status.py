@@ -15,7 +15,7 @@ from federation.controllers.scheduling import Scheduler
 from federation.controllers.throttle import StatusThrottle
 from federation.controllers.versions import VersionRecorder
 from federation.kube.client import Client
-from federation.kube.errors import ApiError, KubeError
+from federation.kube.errors import KubeError, is_gone_or_changed
 from federation.kube.queue import WorkQueue
 from federation.kube.status import write_status
 from federation.member.failures import describe
@@ -91,7 +91,7 @@ class StatusController:
                 await self._write(state)
             await self._services.publish(state)
         except KubeError as error:
-            if not (isinstance(error, ApiError) and error.code in (404, 409)):
+            if not is_gone_or_changed(error):
                 cause, key = describe(error, state.type.target), state.resource.key
                 log.warning("status not written", type=state.type.name, key=key, error=cause)
             self.queue.retry(state)
